@@ -1,0 +1,25 @@
+"""Honestly evaluated Alzheimer's classifiers from cohort tables. For research use only."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# MLflow starts its telemetry at import, so this has to come before any part of adml loads it.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
+_HOMES = {
+    "GraphFusionClassifier": "graph_fusion",
+    "MFFGCNClassifier": "mffgcn",
+    "StackedFusionClassifier": "stacking",
+    "TabularDiffusion": "generator",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    """Import an estimator on first use, so that `adml --help` does not wait for torch."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'adml' has no attribute {name!r}")
+    return getattr(import_module(f"adml.models.{_HOMES[name]}"), name)

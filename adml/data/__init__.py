@@ -1,0 +1,1 @@
+"""Cohorts: their description, readers, atlases and splits."""

@@ -1,0 +1,1 @@
+"""Metrics, tests, calibration and distances. Arrays in, numbers out."""

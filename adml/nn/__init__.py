@@ -1,0 +1,1 @@
+"""Torch modules and samplers. Tensors only, no I/O."""

@@ -1,0 +1,1 @@
+"""One module per entry point, and the machinery they share."""

@@ -1,0 +1,1 @@
+"""Studies and search spaces. The only importer of optuna."""
