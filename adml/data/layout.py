@@ -23,7 +23,9 @@ class Modality:
     def only(self, columns: set[str]) -> "Modality":
         """This modality cut down to `columns`."""
         nodes = {node: kept for node, own in self.nodes.items() if (kept := [c for c in own if c in columns])}
-        domains = {name: kept for name, own in self.domains.items() if (kept := [n for n in own if n in nodes])}
+        domains = {
+            name: kept for name, own in self.domains.items() if (kept := [n for n in own if n in nodes])
+        }
         edges = None if self.edges is None else [(a, b) for a, b in self.edges if a in nodes and b in nodes]
         return replace(self, nodes=nodes, edges=edges, domains=domains)
 

@@ -1,0 +1,111 @@
+"""A cohort: one clean table of subjects, with the description of its columns."""
+
+import hashlib
+import json
+import re
+import unicodedata
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adml.data.cells import key
+from adml.data.layout import Layout
+from adml.data.recipe import Recipe
+from adml.data.splits import comparable, merge_identical
+from adml.errors import UserError
+
+
+def safe_name(text: str) -> str:
+    """`text` as a name for experiments, registered models and folders."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", plain).strip("_.-") or "cohort"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cohort:
+    name: str
+    X: pd.DataFrame  # features as float64 or text, and the site column if there is one
+    y: np.ndarray
+    classes: tuple[str, ...]  # from the reference class to the most affected
+    groups: np.ndarray  # one code per person
+    ids: np.ndarray
+    layout: Layout
+    covariates: pd.DataFrame  # any of age, sex, apoe4 and site
+    recipe: Recipe
+    digest: str = ""
+    simulated: bool = False
+    credit: str = ""
+    dropped: dict[str, int] = field(default_factory=dict)  # reason -> rows
+    left_out: dict[str, str] = field(default_factory=dict)  # column -> reason
+    notes: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return f"Cohort({self.summary()})"
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "subjects": len(np.unique(self.groups)),
+            "rows": len(self.X),
+            "features": len(self.layout.columns),
+            "classes": {name: int((self.y == name).sum()) for name in self.classes},
+            "digest": self.digest,
+        }
+
+    def tasks(self) -> list[str]:
+        """Every pair of classes, then all of them, each with the most affected class first."""
+        chosen = [*combinations(self.classes[::-1], 2), self.classes[::-1]]
+        return list(dict.fromkeys("-".join(names) for names in chosen))
+
+    def for_task(self, task: str) -> "Cohort":
+        """The subjects of the classes that a task such as 'AD-CN' names."""
+        named = _classes_in(key(task), self.classes)
+        if named is None or len(named) < 2:
+            raise UserError(
+                f"Cohort '{self.name}' has no task '{task}'. Choose from {', '.join(self.tasks())}."
+            )
+        if len(named) == len(self.classes):
+            return self
+        classes = tuple(name for name in self.classes if name in named)
+        name = safe_name(f"{self.name}-{'-'.join(classes[::-1])}")
+        kept = self._rows(np.flatnonzero(np.isin(self.y, classes)))
+        return replace(kept, name=name, classes=classes).canonical()
+
+    def _rows(self, rows: np.ndarray) -> "Cohort":
+        return replace(
+            self,
+            X=self.X.iloc[rows].reset_index(drop=True),
+            y=self.y[rows],
+            groups=pd.factorize(self.groups[rows])[0],
+            ids=self.ids[rows],
+            covariates=self.covariates.iloc[rows].reset_index(drop=True),
+        )
+
+    def canonical(self) -> "Cohort":
+        """This cohort with its digest, identical rows merged, and rows and columns ordered by content."""
+        features = sorted(self.layout.columns, key=key)
+        X = self.X[features + ([self.layout.site] if self.layout.site else [])]
+        cells, words = comparable(X)
+        label = pd.Index(self.classes).get_indexer(self.y)
+        rows = [hashlib.sha256(row.tobytes() + b"%d" % k).digest() for row, k in zip(cells, label)]
+        order = sorted(range(len(rows)), key=rows.__getitem__)
+        ordered = replace(self, X=X, groups=merge_identical(X[features], self.groups))._rows(np.array(order))
+        names = [[key(c) for c in features], [key(c) for c in self.classes], words]
+        digest = hashlib.sha256(json.dumps(names).encode() + b"".join(rows[i] for i in order))
+        digest.update(ordered.groups.astype("<i8").tobytes())
+        return replace(ordered, digest=digest.hexdigest()[:16])
+
+
+def _classes_in(task: str, classes: tuple[str, ...]) -> list[str] | None:
+    """The classes that spell `task` when joined by hyphens, which their own names may hold too."""
+    for name in classes:
+        if task == key(name):
+            return [name]
+        if task.startswith(key(name) + "-"):
+            rest = _classes_in(task[len(key(name)) + 1 :], tuple(c for c in classes if c != name))
+            if rest:
+                return [name, *rest]
+    return None
