@@ -13,3 +13,7 @@ def did_you_mean(name: object, known: Iterable[object]) -> str:
     by_fold = {str(option).casefold(): option for option in known}
     near = get_close_matches(str(name).casefold(), by_fold, n=1)
     return f" Did you mean '{by_fold[near[0]]}'?" if near else ""
+
+
+class FitError(UserError):
+    """Training diverged, or produced something that must not pass for a result."""

@@ -1,0 +1,258 @@
+"""The wrapper that all methods share: inner splits, bagging, calibration and the threshold."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+import sklearn
+import torch
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from adml.data.layout import Layout
+from adml.data.splits import inner_splits, merge_identical
+from adml.errors import FitError, UserError
+from adml.evaluation.metrics import threshold_at_specificity
+from adml.models import calibration
+from adml.models.settings import Count, Settings, Share, default
+from adml.models.state import State, digest
+from adml.models.steps import Cache, Rows, Split, Step, limited, resolve_device, seeded, source_digest
+from adml.models.table import Preprocessing, Table, as_frame
+
+Scorer = Callable[[np.ndarray], np.ndarray]  # model matrix -> logits (rows, classes)
+CHUNK = 256  # rows scored at once: bounds memory, and stays in the CPU's cache
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Bagging(Settings):
+    # Departs from the papers, which hold out one validation share: with several splits every
+    # subject trains, and every subject helps to calibrate.
+    splits: Count = 5
+    share: Share = 0.2  # held out when there is one split
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Training data, ready for steps."""
+
+    root: str
+    table: Table
+    classes: np.ndarray
+    rows: Rows
+    indices: list[tuple[np.ndarray, np.ndarray]]  # train and validation rows of each inner split
+    seed: int
+    device: str
+
+    def split(self, index: int) -> Split:
+        train, validation = (self.rows[part] for part in self.indices[index])
+        return Split(self.table, train, validation, len(self.classes), self.seed * 100 + index, self.device)
+
+    def states(self, steps: Sequence[Step], index: int, cache: Cache) -> list[State]:
+        split = self.split(index)
+        return [step.state(self.root, index, split, cache) for step in steps]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Estimator(Settings):
+    """Learns from a DataFrame with blanks and text columns."""
+
+    layout: Layout | None = None  # by default, one modality of all columns
+    keep: Sequence[str] = ()  # modalities, domains or columns
+    drop: Sequence[str] = ()
+    preprocessing: Preprocessing = default(Preprocessing())
+    bagging: Bagging = default(Bagging())
+    random_state: int | None = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: Count = 1
+
+    def layout_for(self, frame: pd.DataFrame) -> Layout:
+        return (self.layout or Layout.flat(frame.columns)).select(self.keep, self.drop)
+
+    def root(self, rows: str, layout: Layout) -> str:
+        """What every step's key starts from. `rows` is the `rows_digest` of the training data."""
+        shared = [asdict(layout), self.preprocessing.to_dict(), self.bagging.to_dict(), self.random_state]
+        machine = [resolve_device(self.device), self.threads, torch.__version__, sklearn.__version__]
+        return digest(rows, shared, machine, source_digest("data", "nn", "models"))
+
+    def prepare(self, X: Any, y: Any, groups: Any = None) -> Prepared:
+        self.updated({})  # checks the settings
+        frame, labels = as_frame(X).reset_index(drop=True), np.asarray(y)
+        if labels.shape != (len(frame),):
+            raise UserError(f"X has {len(frame)} rows, but y has the shape {labels.shape}.")
+        if pd.isna(labels).any():
+            raise UserError("y has blanks. Drop the rows that have no label.")
+        classes, codes = np.unique(labels, return_inverse=True)
+        if len(classes) < 2:
+            raise UserError("y has only one class; at least two are needed.")
+        if labels.dtype.kind == "f" and (classes % 1).any():
+            raise UserError("y is continuous. Turn it into classes first.")
+        layout = self.layout_for(frame)
+        root = self.root(rows_digest(frame, labels, groups), layout)
+        # Sorting by content makes the fit independent of the order of rows.
+        used = frame[frame.columns.intersection(layout.columns).sort_values()]
+        order = np.lexsort((codes, pd.util.hash_pandas_object(used, index=False)))
+        frame, codes = frame.iloc[order], codes[order]
+        people = merge_identical(frame.drop(columns=layout.site or [], errors="ignore"), _take(groups, order))
+        table = Table.fit(frame, layout, self.preprocessing)
+        raw = table.encode(frame)
+        seed = np.random.default_rng().integers(2**24) if self.random_state is None else self.random_state
+        indices = inner_splits(
+            codes,
+            pd.factorize(people)[0],
+            n_splits=self.bagging.splits,
+            validation_share=self.bagging.share,
+            seed=int(seed),
+        )
+        rows = Rows(raw, table.transform(raw), codes)
+        return Prepared(root, table, classes, rows, indices, int(seed), resolve_device(self.device))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Classifier(ClassifierMixin, Estimator):
+    """Fits a method's steps once per inner split, averages their logits and calibrates them.
+
+    A method supplies `steps` and `scorer`. With two classes, the later in `classes_` is positive.
+    """
+
+    calibrate: bool = True  # Departs from the papers, which use the network's probabilities as they are.
+    specificity: Share = 0.9  # `threshold_` reaches this on held-out training subjects
+    decide: Literal["likeliest", "threshold"] = "likeliest"
+
+    scores_against_rows: ClassVar[bool] = False  # whether `scorer` needs the training rows
+
+    def steps(self) -> tuple[Step, ...]:
+        """The steps whose states `scorer` takes."""
+        raise NotImplementedError
+
+    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+        """Rebuild one member on the CPU. `rows` is its training matrix, if `scores_against_rows`."""
+        raise NotImplementedError
+
+    def parts(self) -> Sequence["Classifier"]:
+        """The methods whose logits are blended."""
+        return (self,)
+
+    def outputs(self) -> list[Step]:
+        return [step for part in self.parts() for step in part.steps()]
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether the fitted model keeps training subjects' rows."""
+        return self.preprocessing.imputation == "knn" or any(p.scores_against_rows for p in self.parts())
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`groups` names each row's person; a person's rows never straddle an inner split."""
+        with limited(self.threads):
+            return self.fit_prepared(self.prepare(X, y, groups), {})
+
+    def fit_prepared(self, data: Prepared, cache: Cache) -> Self:
+        """Fit, taking the steps that are in `cache` and adding to it those that are not."""
+        n_splits = len(data.indices)
+        logits = np.concatenate([self.held_out(data, i, cache) for i in range(n_splits)], axis=1)
+        y = data.rows.y[np.concatenate([validation for _, validation in data.indices])]
+        blend = calibration.uncalibrated(len(logits), len(data.classes))
+        blend = calibration.fit(logits, y) if self.calibrate else blend
+        state = {
+            "table": data.table.state,
+            "classes": data.classes.tolist(),
+            "members": [data.states(self.outputs(), i, cache) for i in range(n_splits)],
+            "calibration": blend,
+            "threshold": threshold_at_specificity(
+                y, calibration.probabilities(logits, blend), self.specificity
+            ),
+        }
+        if any(part.scores_against_rows for part in self.parts()):
+            state |= {"rows": data.rows.X, "member_rows": [train for train, _ in data.indices]}
+        return self.restore(state)
+
+    def held_out(self, data: Prepared, index: int, cache: Cache) -> np.ndarray:
+        """Fit one inner split. Returns its validation rows' logits, (parts, rows, classes)."""
+        split = data.split(index)
+        scorers = self._scorers(split.train.X, data.states(self.outputs(), index, cache))
+        return _logits(scorers, split.validation.X)
+
+    def restore(self, state: State) -> Self:
+        """Become the model that `state_` describes."""
+        self.state_ = state
+        self.table_ = Table(state["table"])
+        self.classes_ = np.array(state["classes"])
+        self.threshold_: float = state["threshold"]
+        self.feature_names_in_ = np.array(self.table_.inputs, dtype=object)
+        self.n_features_in_ = len(self.feature_names_in_)
+        self._members: list[list[Scorer]] = []
+        return self
+
+    def probabilities(self, raw: np.ndarray) -> np.ndarray:
+        """Class probabilities for a raw matrix from `table_.encode`."""
+        state = self.state_
+        self._members = self._members or [
+            self._scorers(state["rows"][state["member_rows"][i]] if "rows" in state else None, states)
+            for i, states in enumerate(state["members"])
+        ]
+        X = self.table_.transform(raw)
+        logits = np.mean([_logits(scorers, X) for scorers in self._members], axis=0)
+        return calibration.probabilities(logits, state["calibration"])
+
+    def decisions(self, p: np.ndarray) -> np.ndarray:
+        """Class positions for these probabilities."""
+        if self.decide == "likeliest":
+            return p.argmax(1)
+        return np.where(1 - p[:, 0] >= self.threshold_, 1 + p[:, 1:].argmax(1), 0)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        raw = self.table_.encode(as_frame(X))
+        if (empty := np.flatnonzero(np.isnan(raw).all(1))).size:
+            raise UserError(f"Row {empty[0] + 1} has no known value, so it has no probability. Leave it out.")
+        return self.probabilities(raw) if len(raw) else np.empty((0, len(self.classes_)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        p = self.predict_proba(X)
+        return self.classes_[self.decisions(p)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_members": []}  # closures are rebuilt on first use
+
+    def _scorers(self, rows: np.ndarray | None, states: list[State]) -> list[Scorer]:
+        remaining = iter(states)
+        with seeded(0):  # building a network draws weights, which must not move the caller's stream
+            return [
+                part.scorer(
+                    rows if part.scores_against_rows else None, *(next(remaining) for _ in part.steps())
+                )
+                for part in self.parts()
+            ]
+
+
+def rows_digest(frame: pd.DataFrame, y: np.ndarray, groups: Any) -> str:
+    """A hash of exactly these rows, their labels and who shares a person with whom."""
+    numbers, text = frame.select_dtypes("number"), frame.select_dtypes(exclude="number")
+    people = None if groups is None else pd.factorize(np.asarray(groups))[0]
+    words = [column.astype(str).tolist() for _, column in text.items()]
+    return digest(list(frame.columns), numbers.to_numpy(float, na_value=np.nan), words, y.tolist(), people)
+
+
+def _take(groups: Any, order: np.ndarray) -> np.ndarray | None:
+    if groups is not None and len(groups) != len(order):
+        raise UserError(f"X has {len(order)} rows, but groups has {len(groups)}.")
+    return None if groups is None else pd.factorize(np.asarray(groups)[order], use_na_sentinel=False)[0]
+
+
+def _logits(scorers: list[Scorer], X: np.ndarray) -> np.ndarray:
+    logits = np.stack([chunked(score, X) for score in scorers]).astype(float)
+    if not np.isfinite(logits).all():
+        raise FitError("The model's scores are not finite: training diverged. Try a lower learning rate.")
+    return logits
+
+
+def chunked(function: Scorer, X: np.ndarray) -> np.ndarray:
+    with torch.no_grad():
+        return np.concatenate([function(X[start : start + CHUNK]) for start in range(0, len(X), CHUNK)])

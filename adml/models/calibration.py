@@ -1,0 +1,42 @@
+"""Calibration and stacking are one fit: non-negative weights on held-out logits, plus a bias."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from adml.models.state import State
+
+MIN_SLOPE = 0.01  # a model without signal keeps its ranking, and is never turned upside down
+EVEN = 20.0  # the pull towards equal weights, in units of summed log loss
+
+
+def uncalibrated(n_parts: int, n_classes: int) -> State:
+    return {"weights": np.full(n_parts, 1 / n_parts), "bias": np.zeros(n_classes)}
+
+
+def fit(logits: np.ndarray, y: np.ndarray) -> State:
+    """logits: (parts, rows, classes), from models that were not trained on these rows."""
+    n_parts, _, n_classes = logits.shape
+    logits = logits - logits.mean(-1, keepdims=True)
+    # Platt's targets keep the slope finite when the classes separate perfectly.
+    doubt = 1 / (np.bincount(y, minlength=n_classes)[y, None] + n_classes)
+    targets = np.eye(n_classes)[y] * (1 - n_classes * doubt) + doubt
+    # Parts are made comparable by calibrating each alone first.
+    scale = np.array([fit(part[None], y)["weights"][0] for part in logits]) if n_parts > 1 else np.ones(1)
+    logits = logits * scale[:, None, None]
+
+    def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        w, bias = theta[:n_parts], theta[n_parts:]
+        log_p = log_softmax(np.tensordot(w, logits, 1) + bias, axis=1)
+        error, uneven = np.exp(log_p) - targets, w - w.mean()
+        gradient = np.r_[np.tensordot(logits, error, 2) + 2 * EVEN * uneven, error.sum(0)]
+        return -(targets * log_p).sum() + EVEN * uneven @ uneven, gradient
+
+    start = np.r_[np.full(n_parts, 1 / n_parts), np.zeros(n_classes)]
+    bounds = [(MIN_SLOPE / n_parts, 20)] * n_parts + [(None, None)] * n_classes
+    theta = minimize(objective, start, jac=True, bounds=bounds).x
+    return {"weights": theta[:n_parts] * scale, "bias": theta[n_parts:]}
+
+
+def probabilities(logits: np.ndarray, state: State) -> np.ndarray:
+    return softmax(np.tensordot(state["weights"], logits, 1) + state["bias"], axis=1)

@@ -1,0 +1,74 @@
+"""Baselines that are plain networks on the feature vector."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import nn
+
+from adml.models.base import Classifier, Scorer
+from adml.models.networks import Training, fit_network, on_arrays
+from adml.models.settings import Count, NonNegative, Rate, default
+from adml.models.state import State, restored
+from adml.models.steps import Split, Step
+from adml.nn.dense import LateFusion, ResNet
+from adml.nn.layers import mlp
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Dense(Training):
+    width: Count = 128
+    depth: Count = 2
+    dropout: Rate = 0.3
+    weight_decay: NonNegative = 0.01
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _Named(Dense):
+    kind: str
+
+
+def _network(settings: _Named, shape: State) -> nn.Module:
+    hidden = [settings.width] * settings.depth
+    if settings.kind == "late_fusion":
+        return LateFusion(shape["modalities"], hidden, shape["classes"], settings.dropout)
+    if settings.kind == "resnet":
+        return ResNet(shape["features"], settings.width, settings.depth, shape["classes"], settings.dropout)
+    return mlp(shape["features"], hidden, shape["classes"], settings.dropout)
+
+
+def fit_dense(split: Split, settings: _Named) -> State:
+    table = split.table
+    modalities = [
+        [f for column in m.columns for f in table.features(column)] for m in table.layout.modalities
+    ]
+    shape = {"features": split.train.X.shape[1], "modalities": modalities, "classes": split.n_classes}
+    return fit_network(split, _network(settings, shape), settings) | {"shape": shape}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class EarlyFusionClassifier(Classifier):
+    """One network on all modalities' features together."""
+
+    network: Dense = default(Dense())
+    kind = "early_fusion"
+
+    def steps(self) -> tuple[Step, ...]:
+        return (Step(self.kind, fit_dense, self._settings()),)
+
+    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+        return on_arrays(restored(_network(self._settings(), states[0]["shape"]), states[0]["weights"]))
+
+    def _settings(self) -> _Named:
+        return _Named(kind=self.kind, **self.network.get_params())
+
+
+class LateFusionClassifier(EarlyFusionClassifier):
+    """A network per modality, joined before the last layer."""
+
+    kind = "late_fusion"
+
+
+class ResNetClassifier(EarlyFusionClassifier):
+    """A residual network on the feature vector, standing in for the second paper's image network."""
+
+    kind = "resnet"

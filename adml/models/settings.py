@@ -1,0 +1,93 @@
+"""Settings are dataclasses with scikit-learn's parameter interface, checked by pydantic."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cache
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from sklearn.base import BaseEstimator, clone
+
+from adml.errors import UserError, did_you_mean
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Settings(BaseEstimator):
+    """A group of settings. Groups nest, so `set_params(encoder__width=64)` works."""
+
+    __pydantic_config__: ClassVar = ConfigDict(extra="forbid")
+
+    def to_dict(self) -> dict[str, Any]:
+        return _adapter(type(self)).dump_python(self, mode="json", warnings=False)
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A checked copy with nested `changes` applied. What they do not name keeps its value."""
+        _refuse_unknown(self, changes, "")
+        try:
+            return _adapter(type(self)).validate_python(merged(self.to_dict(), changes))
+        except ValidationError as error:
+            raise UserError(explain(error)) from None
+
+
+def default(settings: Settings) -> Any:
+    """A dataclass field whose default is a fresh copy of `settings`."""
+    return field(default_factory=lambda: clone(settings))
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in changes.items():
+        both_nest = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+        result[key] = merged(result[key], value) if both_nest else value
+    return result
+
+
+def nested(dotted: Mapping[str, Any]) -> dict[str, Any]:
+    """{"a.b": 1} -> {"a": {"b": 1}}"""
+    result: dict[str, Any] = {}
+    for path, value in dotted.items():
+        for key in reversed(path.split(".")):
+            value = {key: value}
+        result = merged(result, value)
+    return result
+
+
+def dotted(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{"a": {"b": 1}} -> {"a.b": 1}"""
+    result: dict[str, Any] = {}
+    for key, value in tree.items():
+        result |= (
+            dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+        )
+    return result
+
+
+def explain(error: ValidationError) -> str:
+    first = error.errors()[0]
+    name = ".".join(map(str, first["loc"]))
+    if first["type"] == "extra_forbidden":
+        return f"There is no setting '{name}'."
+    return f"The setting '{name}' cannot be {first['input']!r}: {first['msg'].lower()}."
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter:
+    return TypeAdapter(kind)
+
+
+def _refuse_unknown(settings: Any, changes: Mapping[str, Any], prefix: str) -> None:
+    names = [f.name for f in fields(settings)]
+    for key, value in changes.items():
+        if key not in names:
+            hint = did_you_mean(f"{prefix}{key}", [prefix + name for name in names])
+            raise UserError(
+                f"There is no setting '{prefix}{key}'.{hint or ' Choose from: ' + ', '.join(names)}"
+            )
+        if isinstance(value, Mapping) and is_dataclass(getattr(settings, key)):
+            _refuse_unknown(getattr(settings, key), value, f"{prefix}{key}.")

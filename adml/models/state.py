@@ -1,0 +1,68 @@
+"""Fitted state is plain data: a tree of JSON values and arrays, stored as one safetensors file."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import torch
+from safetensors import SafetensorError
+
+from adml.errors import UserError
+
+FORMAT = 1
+State = dict[str, Any]
+
+_ARRAY = "\0array"
+_TREE = "tree"
+
+
+def dumps(tree: Any) -> bytes:
+    arrays: dict[str, np.ndarray] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        name = str(len(arrays))
+        arrays[name] = np.asarray(value, order="C")
+        return {_ARRAY: name}
+
+    text = json.dumps({"format": FORMAT, "content": tree}, default=set_aside)
+    return safetensors.numpy.save({**arrays, _TREE: np.frombuffer(text.encode(), np.uint8)})
+
+
+def loads(data: bytes) -> Any:
+    try:
+        arrays = safetensors.numpy.load(data)
+        tree = json.loads(
+            arrays[_TREE].tobytes(), object_hook=lambda d: arrays[d[_ARRAY]].copy() if _ARRAY in d else d
+        )
+    except (SafetensorError, KeyError, ValueError) as error:
+        raise UserError(f"The stored file is damaged, or was not written by adml ({error}).") from None
+    if tree["format"] > FORMAT:
+        raise UserError(
+            f"This was stored in format {tree['format']}, and this adml reads up to {FORMAT}. Upgrade adml."
+        )
+    return tree["content"]
+
+
+def digest(*parts: Any) -> str:
+    """A short hash of JSON values and arrays."""
+
+    def of_array(value: Any) -> Any:
+        array = np.asarray(value, order="C")
+        return [array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
+
+    return hashlib.sha256(json.dumps(parts, default=of_array).encode()).hexdigest()[:24]
+
+
+def weights(module: torch.nn.Module) -> dict[str, np.ndarray]:
+    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in module.state_dict().items()}
+
+
+def restored(module: Any, stored: Mapping[str, np.ndarray]) -> Any:
+    """`module` with the stored weights, frozen and ready to predict."""
+    module.load_state_dict({name: torch.from_numpy(array) for name, array in stored.items()})
+    return module.eval().requires_grad_(False)

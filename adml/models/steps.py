@@ -1,0 +1,137 @@
+"""A method is a chain of pure steps, each fitted once per inner split and found again by its key."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from threadpoolctl import ThreadpoolController
+
+from adml.errors import UserError
+from adml.models.settings import Settings
+from adml.models.state import State, digest
+from adml.models.table import Table
+
+Cache = dict[str, list[State]]  # step key -> its state for each inner split, in order
+
+
+@dataclass(frozen=True)
+class Rows:
+    raw: np.ndarray  # (rows, columns): see Table.encode
+    X: np.ndarray  # (rows, features): see Table.transform
+    y: np.ndarray  # (rows,) class positions
+
+    def __getitem__(self, index: np.ndarray) -> "Rows":
+        return Rows(self.raw[index], self.X[index], self.y[index])
+
+
+@dataclass(frozen=True)
+class Split:
+    """All that a step may see. `validation` is for early stopping and choosing regularisation."""
+
+    table: Table
+    train: Rows
+    validation: Rows
+    n_classes: int
+    seed: int
+    device: str
+
+    def tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+
+@dataclass(frozen=True)
+class Step:
+    """`fit(split, settings, *states of needs)` returns a state, and depends on nothing else.
+
+    A state's "curves" (name -> values per epoch) and "metrics" (name -> number) are logged.
+    A state never holds feature rows; `per_subject` marks one with other values for each subject.
+    """
+
+    name: str
+    fit: Callable[..., State]
+    settings: Settings
+    needs: tuple["Step", ...] = ()
+    per_subject: bool = False
+
+    @cached_property
+    def _recipe(self) -> str:
+        function = f"{self.fit.__module__}.{self.fit.__qualname__}"
+        return digest(function, self.settings.to_dict(), [step._recipe for step in self.needs])
+
+    def key(self, root: str) -> str:
+        return digest(root, self._recipe)
+
+    def state(self, root: str, index: int, split: Split, known: Cache) -> State:
+        """The state for inner split `index`: from `known`, or else fitted and added to it."""
+        states = known.setdefault(self.key(root), [])
+        if len(states) <= index:
+            upstream = [step.state(root, index, split, known) for step in self.needs]
+            seed = int(digest(split.seed, self.name), 16) % 2**31
+            with seeded(seed, split.device):
+                states.append(self.fit(replace(split, seed=seed), self.settings, *upstream))
+        return states[index]
+
+
+def in_order(steps: Iterable[Step]) -> list[Step]:
+    """The steps with all that they need, upstream first, each once."""
+    found: dict[str, Step] = {}
+    for step in steps:
+        found |= {earlier.key(""): earlier for earlier in (*in_order(step.needs), step)}
+    return list(found.values())
+
+
+_GLOBAL_STATE = threading.RLock()  # torch has one random stream and one thread count per process
+
+
+@contextmanager
+def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
+    """Seed torch for a block, and give the caller's random stream back afterwards."""
+    with (
+        _GLOBAL_STATE,
+        torch.random.fork_rng(devices=[torch.cuda.current_device()] if device == "cuda" else []),
+    ):
+        torch.default_generator.manual_seed(seed)
+        if device == "cuda":
+            torch.cuda.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def limited(threads: int) -> Iterator[None]:
+    """Fix the thread count for a block: sums depend on it, and jobs must not oversubscribe the cores."""
+    with _GLOBAL_STATE:
+        before = torch.get_num_threads()
+        with _thread_pools().limit(limits=threads):
+            torch.set_num_threads(threads)
+            try:
+                yield
+            finally:
+                torch.set_num_threads(before)
+
+
+def resolve_device(device: str) -> str:
+    if device == "cpu" or torch.cuda.is_available():
+        return "cpu" if device == "cpu" else "cuda"
+    if device == "cuda":
+        raise UserError("The device 'cuda' was asked for, but torch finds no GPU. Use 'cpu' or 'auto'.")
+    return "cpu"
+
+
+@cache
+def source_digest(*packages: str) -> str:
+    """A hash of these subpackages' source, so that changed code never reuses old work."""
+    home = Path(__file__).parents[1]
+    paths = sorted(path for package in packages for path in (home / package).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()

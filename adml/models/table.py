@@ -1,0 +1,217 @@
+"""From named raw columns to the matrix that methods learn on.
+
+`encode` gives the raw matrix: one column per feature, categories as codes, blanks as NaN.
+`transform` gives the model matrix: imputed, scaled, categories one-hot.
+"""
+
+import warnings
+from collections import Counter
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from pydantic import TypeAdapter
+from sklearn.impute import KNNImputer
+
+from adml.data.cells import to_numbers, to_text
+from adml.data.layout import Layout
+from adml.errors import UserError, did_you_mean
+from adml.models import combat
+from adml.models.settings import Positive, Settings
+from adml.models.state import State
+
+MAX_CATEGORIES = 20
+FAR = 10  # in standard deviations: further than this from the training mean is flagged
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Preprocessing(Settings):
+    # Departs from the paper, whose k-nearest imputation has to keep the training rows.
+    imputation: Literal["median", "knn"] = "median"
+    # Departs from the paper: normalising regions within a subject removes global atrophy.
+    per_subject: bool = False
+    # Departs from the paper: no single value, however wild, can dominate a fit. In standard deviations.
+    clip: Positive | None = 4.0
+    combat: bool = False
+
+
+class Table:
+    """What was learned about the columns, from training subjects only."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.layout: Layout = TypeAdapter(Layout).validate_python(state["layout"])
+        self.settings = Preprocessing(**state["settings"])
+        self.columns: list[str] = self.layout.columns
+        self.categories: dict[str, list[str]] = state["categories"]
+        self.is_text = np.array([column in self.categories for column in self.columns])
+        # Two categories need one indicator; more need one each.
+        levels = [len(self.categories.get(column, ())) for column in self.columns]
+        self.source = np.repeat(np.arange(len(levels)), [n if n > 2 else 1 for n in levels])
+        self.level = np.concatenate([np.arange(n) if n > 2 else [1] for n in levels])
+
+    @classmethod
+    def fit(cls, frame: pd.DataFrame, layout: Layout, settings: Preprocessing) -> "Table":
+        _require(frame, layout.columns)
+        text = {c: found for c in layout.columns if (found := _categories(frame[c])) is not None}
+        table = cls({"layout": asdict(layout), "settings": settings.to_dict(), "categories": text})
+        state = table.state
+        raw = table.encode(frame)
+        if settings.combat:
+            state["combat"] = combat.fit(_tamed(raw), table._sites(frame), ~table.is_text)
+            raw = table.encode(frame)
+        tame = _tamed(raw)
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all-blank columns
+            state["usual"] = np.stack([np.nanmean(tame, 0), np.nanstd(tame, 0)])
+            wide = table._widen(tame)
+            wide = _tamed(wide) if settings.per_subject else wide
+            # An indicator's mean is the neutral stand-in for a blank; a skewed number's is not.
+            fill = np.where(table.is_text[table.source], np.nanmean(wide, 0), np.nanmedian(wide, 0))
+            centre, spread = np.nan_to_num([np.nanmean(wide, 0), np.nanstd(wide, 0)])
+        varies = spread > 1e-12 * np.abs(centre)
+        gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+        state |= {"fill": np.nan_to_num(fill), "centre": centre, "gain": gain}
+        if settings.imputation == "knn":
+            state["donors"] = ((wide - centre) * gain).astype(np.float32)
+        return table
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that new rows must have."""
+        return (
+            [*self.columns, self.layout.site] if self.settings.combat and self.layout.site else self.columns
+        )
+
+    def features(self, column: str) -> list[int]:
+        """Where a column lies in the model matrix."""
+        return self._features[column]
+
+    def encode(self, frame: pd.DataFrame) -> np.ndarray:
+        """The raw matrix, (rows, columns). An unseen category counts as blank."""
+        _require(frame, self.columns)
+        sites = self._sites(frame) if "combat" in self.state else None
+        frame = frame[self.columns]
+        raw = np.empty(frame.shape)
+        plain = np.array([is_numeric_dtype(kind) for kind in frame.dtypes]) & ~self.is_text
+        raw[:, plain] = frame.loc[:, plain].to_numpy(float, na_value=np.nan)
+        for j in np.flatnonzero(~plain | np.isinf(np.where(plain, raw, 0)).any(0)):
+            values = frame.iloc[:, j]
+            if self.is_text[j]:
+                codes = self._codes[self.columns[j]]
+                raw[:, j] = [
+                    codes.get(v.casefold(), np.nan) if isinstance(v, str) else v for v in to_text(values)
+                ]
+            else:
+                raw[:, j] = to_numbers(values)
+        return raw if sites is None else combat.harmonise(raw, sites, self.state["combat"])
+
+    def transform(self, raw: np.ndarray) -> np.ndarray:
+        """The model matrix, (rows, features), float32 and complete."""
+        centre, gain = self.state["centre"], self.state["gain"]
+        limit = self.settings.clip or 1e4
+        scaled = np.clip((self._widen(raw) - centre) * gain, -limit, limit)
+        if "donors" in self.state:
+            scaled = self._imputer.transform(scaled)
+        return np.where(np.isnan(scaled), (self.state["fill"] - centre) * gain, scaled).astype(np.float32)
+
+    def decode(self, raw: np.ndarray) -> pd.DataFrame:
+        frame = pd.DataFrame(raw, columns=self.columns)
+        for column, names in self.categories.items():
+            frame[column] = frame[column].map(dict(enumerate(names))).astype("str")
+        return frame
+
+    def far_out(self, raw: np.ndarray) -> np.ndarray:
+        """Which values lie far outside the training range, (rows, columns)."""
+        mean, spread = self.state["usual"]
+        # A rare flag has a tiny spread, so a step of one is never far.
+        step = np.isin(raw, (0, 1)) & (mean >= 0) & (mean <= 1)
+        return (np.abs(raw - mean) > FAR * spread) & (spread > 0) & ~step & ~self.is_text
+
+    def made_up(self, n_rows: int) -> pd.DataFrame:
+        """Seeded rows that belong to nobody, for checking a stored model."""
+        rng = np.random.default_rng(0)
+        mean, spread = self.state["usual"]
+        raw = mean + spread * rng.standard_normal((n_rows, len(mean)))
+        for column, names in self.categories.items():
+            raw[:, self.columns.index(column)] = rng.integers(max(len(names), 1), size=n_rows)
+        return self.decode(raw).reindex(columns=self.inputs)
+
+    def _sites(self, frame: pd.DataFrame) -> np.ndarray:
+        if self.layout.site is None:
+            raise UserError("ComBat needs a site column. Name it with --site, or in the cohort file.")
+        _require(frame, [self.layout.site])
+        return to_text(frame[self.layout.site]).str.casefold().fillna("").to_numpy(str)
+
+    def _widen(self, raw: np.ndarray) -> np.ndarray:
+        wide = raw[:, self.source]
+        text = self.is_text[self.source]
+        wide[:, text] = np.where(np.isnan(wide[:, text]), np.nan, wide[:, text] == self.level[text])
+        for measure in self._regional_measures if self.settings.per_subject else ():
+            block = np.ma.masked_invalid(wide[:, measure])
+            wide[:, measure] = ((block - block.mean(1)[:, None]) / block.std(1)[:, None]).filled(np.nan)
+        return wide
+
+    @cached_property
+    def _regional_measures(self) -> list[list[int]]:
+        regional = [m for m in self.layout.modalities if m.atlas and len(m.nodes) > 1]
+        return [
+            [self.features(c)[0] for c in measure] for m in regional for measure in zip(*m.nodes.values())
+        ]
+
+    @cached_property
+    def _features(self) -> dict[str, list[int]]:
+        return {column: np.flatnonzero(self.source == j).tolist() for j, column in enumerate(self.columns)}
+
+    @cached_property
+    def _codes(self) -> dict[str, dict[str, int]]:
+        return {
+            c: {name.casefold(): i for i, name in enumerate(names)} for c, names in self.categories.items()
+        }
+
+    @cached_property
+    def _imputer(self) -> KNNImputer:
+        return KNNImputer(n_neighbors=5, keep_empty_features=True).fit(self.state["donors"].astype(float))
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+    frame = frame.set_axis(frame.columns.astype(str), axis=1)
+    if frame.columns.has_duplicates:
+        raise UserError(f"The column '{frame.columns[frame.columns.duplicated()][0]}' appears twice.")
+    return frame
+
+
+def _require(frame: pd.DataFrame, columns: list[str]) -> None:
+    present = set(frame.columns)
+    if missing := [column for column in columns if column not in present]:
+        others = f" and {len(missing) - 1} more" if len(missing) > 5 else ""
+        named = ", ".join(f"'{c}'" for c in (missing[:1] if others else missing))
+        near = did_you_mean(missing[0], present - set(columns)).replace("Did you mean", "Is it misspelt as")
+        raise UserError(f"The data has no column {named}{others}.{near} An unknown value may be left blank.")
+
+
+def _categories(values: pd.Series) -> list[str] | None:
+    """The categories of a text column; None for a column of numbers, even with stray words in it."""
+    if is_numeric_dtype(values):
+        return None
+    text = to_text(values).dropna()
+    numbers = pd.to_numeric(text.str.lstrip("<>= "), errors="coerce").notna()
+    if text.empty or (numbers.mean() > 0.8 and not isinstance(values.dtype, pd.CategoricalDtype)):
+        return None
+    spelling = {name.casefold(): name for name in sorted(set(text), reverse=True)}
+    counts = Counter(sorted(text.str.casefold()))
+    # A value that one subject alone has teaches nothing, and might identify them.
+    return sorted(spelling[name] for name, count in counts.most_common(MAX_CATEGORIES) if count > 1)
+
+
+def _tamed(matrix: np.ndarray) -> np.ndarray:
+    """Pull in wild values, so that they cannot distort a mean or a spread."""
+    frame = pd.DataFrame(matrix)
+    low, high = frame.quantile(0.05, interpolation="higher"), frame.quantile(0.95, interpolation="lower")
+    # Where nearly all values are equal, the smallest step away from them sets the scale.
+    step = (frame - low).abs().where(lambda gap: gap > 0).min()
+    reach = 3 * (high - low).where(high > low, step).fillna(0)
+    return np.clip(matrix, (low - reach).fillna(-np.inf).to_numpy(), (high + reach).fillna(np.inf).to_numpy())

@@ -1,0 +1,202 @@
+"""The tabular baselines. scikit-learn fits them; their states are arrays that `logits` reads."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy.special import log_softmax
+from sklearn import ensemble
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC
+
+from adml.models import trees
+from adml.models.base import Classifier, Scorer
+from adml.models.settings import Count, Positive, Settings, default
+from adml.models.state import State
+from adml.models.steps import Split, Step
+
+Fraction = Annotated[float, Field(gt=0, le=1)]
+
+
+def logits(state: State, rows: np.ndarray | None, X: np.ndarray) -> np.ndarray:
+    """Score X with any of these learners. Only the SVM needs its training `rows`."""
+    if "roots" in state:
+        total = trees.leaf_sum(state, X)
+        return np.log(total + 0.02) if state["votes"] else total
+    if "gamma" in state:
+        assert rows is not None
+        X = rbf_kernel(X.astype(float), rows[state["support"]].astype(float), gamma=state["gamma"])
+    return X @ state["weight"] + state["bias"]
+
+
+def _best(candidates: Iterable[State], split: Split) -> State:
+    """Follow a path of weakening regularisation until the validation loss has risen twice."""
+    losses, states = [], []
+    for state in candidates:
+        log_p = log_softmax(logits(state, split.train.X, split.validation.X), axis=1)
+        losses.append(-log_p[np.arange(len(log_p)), split.validation.y].mean())
+        states.append(state)
+        if len(losses) > 2 and min(losses[-2:]) > min(losses):
+            break
+    return states[np.argmin(losses)]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Logistic(Settings):
+    l1_ratio: Annotated[float, Field(ge=0, le=1)] = 0.8
+    C: tuple[Positive, ...] = (0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.5, 5.0)
+
+
+def fit_logistic(split: Split, settings: Logistic) -> State:
+    model = LogisticRegression(
+        l1_ratio=settings.l1_ratio, solver="saga", tol=3e-3, warm_start=True, random_state=split.seed
+    )
+
+    def at(C: float) -> State:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.set_params(C=C).fit(split.train.X, split.train.y)
+        outputs = np.eye(split.n_classes)[-len(model.coef_) :]
+        return {"weight": model.coef_.T @ outputs, "bias": model.intercept_ @ outputs, "metrics": {"C": C}}
+
+    return _best(map(at, sorted(settings.C)), split)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SVM(Settings):
+    gamma: Positive = 0.5  # of the RBF kernel, times the number of features
+    C: tuple[Positive, ...] = (0.5, 1.5, 5.0, 15.0)
+
+
+def fit_svm(split: Split, settings: SVM) -> State:
+    X, y = split.train.X, split.train.y
+    gamma = settings.gamma / X.shape[1]
+    # libsvm computes kernels slowly, so they are given to it while they fit in memory.
+    given = len(X) <= 8000
+    inputs = rbf_kernel(X.astype(float), gamma=gamma) if given else X
+
+    def at(C: float) -> State:
+        weight, bias = np.zeros((len(X), split.n_classes)), np.zeros(split.n_classes)
+        for k in range(1 if split.n_classes == 2 else 0, split.n_classes):  # one against the rest
+            model = SVC(C=C, kernel="precomputed" if given else "rbf", gamma=gamma).fit(inputs, y == k)
+            # A margin of one is about two logits.
+            weight[model.support_, k], bias[k] = 2 * model.dual_coef_[0], 2 * model.intercept_[0]
+        support = np.flatnonzero(weight.any(1))
+        return {
+            "gamma": gamma,
+            "support": support,
+            "weight": weight[support],
+            "bias": bias,
+            "metrics": {"C": C},
+        }
+
+    return _best(map(at, sorted(settings.C)), split)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Boosting(Settings):
+    rounds: Count = 400
+    lr: Positive = 0.06
+    depth: Count = 3
+    leaf_size: Count = 10
+    feature_share: Fraction = 0.3
+    patience: Count = 30
+
+
+def fit_boosting(split: Split, settings: Boosting) -> State:
+    model = ensemble.HistGradientBoostingClassifier(
+        max_iter=settings.rounds,
+        learning_rate=settings.lr,
+        max_depth=settings.depth,
+        min_samples_leaf=max(1, min(settings.leaf_size, len(split.train.y) // 6)),
+        max_features=settings.feature_share,
+        max_bins=32,
+        early_stopping=True,
+        n_iter_no_change=settings.patience,
+        random_state=split.seed,
+    ).fit(split.train.X, split.train.y, X_val=split.validation.X, y_val=split.validation.y)
+    curves = {"loss": (-model.train_score_).tolist(), "validation_loss": (-model.validation_score_).tolist()}
+    return trees.from_boosting(model) | {"votes": False, "curves": curves}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ExtraTrees(Settings):
+    trees: Count = 60
+    depth: Count = 12
+    leaf_size: Count = 2
+    feature_share: Fraction = 0.3
+
+
+def fit_extra_trees(split: Split, settings: ExtraTrees) -> State:
+    model = ensemble.ExtraTreesClassifier(
+        settings.trees,
+        max_depth=settings.depth,
+        min_samples_leaf=settings.leaf_size,
+        max_features=settings.feature_share,
+        random_state=split.seed,
+    )
+    return trees.from_forest(model.fit(split.train.X, split.train.y)) | {"votes": True}
+
+
+def fit_majority(split: Split, settings: Settings) -> State:
+    frequencies = np.bincount(split.train.y) / len(split.train.y)
+    return {"weight": np.zeros((split.train.X.shape[1], split.n_classes)), "bias": np.log(frequencies)}
+
+
+class _Tabular(Classifier):
+    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+        return partial(logits, states[0], rows)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LogisticClassifier(_Tabular):
+    """Elastic-net logistic regression."""
+
+    learner: Logistic = default(Logistic())
+
+    def steps(self) -> tuple[Step, ...]:
+        return (Step("logistic", fit_logistic, self.learner),)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SVMClassifier(_Tabular):
+    """A support vector machine with an RBF kernel."""
+
+    learner: SVM = default(SVM())
+    scores_against_rows: ClassVar[bool] = True
+
+    def steps(self) -> tuple[Step, ...]:
+        return (Step("svm", fit_svm, self.learner, per_subject=True),)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BoostingClassifier(_Tabular):
+    """Histogram gradient boosting."""
+
+    learner: Boosting = default(Boosting())
+
+    def steps(self) -> tuple[Step, ...]:
+        return (Step("boosting", fit_boosting, self.learner),)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ExtraTreesClassifier(_Tabular):
+    """Extremely randomised trees."""
+
+    learner: ExtraTrees = default(ExtraTrees())
+
+    def steps(self) -> tuple[Step, ...]:
+        return (Step("extra_trees", fit_extra_trees, self.learner),)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class MajorityClassifier(_Tabular):
+    """The training class frequencies, for everyone."""
+
+    def steps(self) -> tuple[Step, ...]:
+        return (Step("majority", fit_majority, Settings()),)

@@ -1,0 +1,80 @@
+"""scikit-learn's tree ensembles as flat arrays: no pickle, and no tie to its version."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+
+from adml.models.state import State
+
+Tree = tuple[np.ndarray, ...]  # per node: is_leaf, feature, threshold, left, right, value (nodes, classes)
+
+
+def from_forest(forest: ExtraTreesClassifier) -> State:
+    """Summed leaf values are class probabilities."""
+    trees = [estimator.tree_ for estimator in forest.estimators_]
+    return _flatten(
+        [
+            (
+                t.children_left < 0,
+                t.feature,
+                t.threshold,
+                t.children_left,
+                t.children_right,
+                t.value[:, 0] / len(trees),
+            )
+            for t in trees
+        ],
+        depth=max(tree.max_depth for tree in trees),
+        base=np.zeros(forest.n_classes_),
+    )
+
+
+def from_boosting(model: HistGradientBoostingClassifier) -> State:
+    """Summed leaf values are logits. With two classes there is one tree a round, for the second class."""
+    outputs = np.eye(len(model.classes_))[-model.n_trees_per_iteration_ :]
+    grown = [(tree.nodes, output) for trees in model._predictors for tree, output in zip(trees, outputs)]
+    return _flatten(
+        [
+            (
+                n["is_leaf"] > 0,
+                n["feature_idx"],
+                n["num_threshold"],
+                n["left"],
+                n["right"],
+                np.outer(n["value"], out),
+            )
+            for n, out in grown
+        ],
+        depth=max(int(nodes["depth"].max()) for nodes, _ in grown),
+        base=model._baseline_prediction[0] @ outputs,
+    )
+
+
+def leaf_sum(state: State, X: np.ndarray) -> np.ndarray:
+    """Walk all trees at once. X: (rows, features) -> (rows, classes)."""
+    node = np.tile(state["roots"], (len(X), 1))  # (rows, trees)
+    cells, row = X.ravel(), np.arange(len(X))[:, None] * X.shape[1]
+    for _ in range(state["depth"]):
+        right = cells.take(row + state["feature"].take(node)) > state["threshold"].take(node)
+        node = state["children"].take(2 * node + right)
+    return state["base"] + np.stack(
+        [value.take(node).sum(1, dtype=float) for value in state["value"]], axis=1
+    )
+
+
+def _flatten(trees: Sequence[Tree], *, depth: int, base: np.ndarray) -> State:
+    sizes = [len(tree[0]) for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    leaf, feature, threshold, left, right, value = map(np.concatenate, zip(*trees))
+    children = np.stack([left, right], axis=1) + np.repeat(roots, sizes)[:, None]
+    children[leaf] = np.flatnonzero(leaf)[:, None]  # a leaf leads to itself, so all walks take equally long
+    return {
+        "roots": roots.astype(np.int32),
+        "feature": np.where(leaf, 0, feature).astype(np.int32),
+        "threshold": threshold,
+        "children": children.ravel().astype(np.int32),
+        "value": np.ascontiguousarray(value.T, np.float32),
+        "depth": depth,
+        "base": base,
+    }
