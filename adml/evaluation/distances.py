@@ -85,7 +85,7 @@ def ks(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def distances(real: np.ndarray, synthetic: np.ndarray, *, seed: int = 0) -> dict[str, float]:
-    """The distances in NAMES, in the columns' own units. The kernel is as wide as the median real distance."""
+    """The distances in NAMES, in the columns' units. The kernel is as wide as the median real distance."""
     rng = np.random.default_rng(seed)
     x, y = (at_most(np.asarray(rows, dtype=float), MAX_ROWS, rng) for rows in (real, synthetic))
     if min(len(x), len(y)) < 2 or not (np.isfinite(x).all() and np.isfinite(y).all()):
@@ -109,7 +109,7 @@ def class_distances(
     y_train: np.ndarray,
     classes: Sequence[object],
 ) -> dict[str, float]:
-    """Held-out against synthetic rows ("mmd/<class>") and against as many training rows ("mmd_floor/<class>").
+    """Held-out against synthetic rows ("mmd/<class>") and as many training rows ("mmd_floor/<class>").
 
     Columns are standardised on the training rows. A class with too few rows is left out.
     """

@@ -40,7 +40,7 @@ def auc_interval(
 def selection_corrected_auc(
     y: np.ndarray, groups: np.ndarray | None, candidates: Mapping[str, np.ndarray], *, seed: int = 0
 ) -> Interval:
-    """The AUC to expect from picking the best candidate (bootstrap bias-corrected CV, Tsamardinos et al. 2018).
+    """The AUC to expect from the best candidate (bootstrap bias-corrected CV, Tsamardinos et al. 2018).
 
     Each draw of people picks its winner, which is then scored on the people who were not drawn.
     """
