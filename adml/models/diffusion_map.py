@@ -1,0 +1,116 @@
+"""Diffusion maps at several neighbour counts, and their Nystrom extension to new subjects."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, lobpcg
+
+from adml.models.neighbours import Points, on_grid, picked, rows_of
+from adml.models.state import State
+
+DENSE = 400  # up to this many points, a dense solve is the fastest
+
+
+def fit_maps(x: np.ndarray, neighbours: Sequence[int], dimensions: int, time: int, seed: int) -> State:
+    """One map of x per neighbour count, all from one search for neighbours.
+
+    Identical rows count once: a crowd of them would have no radius, and link every pair.
+    """
+    keys = np.array([(row + 0.0).tobytes() for row in on_grid(x)], dtype=f"V{8 * x.shape[1]}")
+    _, distinct, position = np.unique(keys, return_index=True, return_inverse=True)
+    del keys
+    if not neighbours:
+        return {"distinct": distinct, "scales": []}
+    points = Points(x[distinct])
+    counts = [min(n, len(points) - 1) for n in neighbours]
+    radii = np.empty((len(counts), len(points)))
+
+    def within_widest() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for rows, d2 in points.blocks():
+            radii[:, rows] = _radii(d2, counts)
+            yield d2, d2 <= radii[:, rows].max(0)[:, None]
+
+    near = picked(within_widest())
+    scales = []
+    for count, radius in zip(counts, radii):
+        epsilon = max(float(np.median(radius)), 1.0)
+        kernel = near.copy()
+        kernel.data = np.exp(-near.data / epsilon) * (near.data <= radius[rows_of(near)])
+        kernel = kernel.maximum(kernel.T)
+        scale = _embed(kernel, dimensions, time, np.random.default_rng(seed))
+        scale["coordinates"] = scale["coordinates"][position].astype(np.float32)
+        scales.append(scale | {"count": count, "radius": radius, "epsilon": epsilon})
+    return {"distinct": distinct, "scales": scales}
+
+
+class Nystrom:
+    """Places new rows in the fitted maps. A training row comes back at its own coordinates."""
+
+    def __init__(self, x: np.ndarray, maps: State) -> None:
+        self.points, self.scales = Points(x[maps["distinct"]]), maps["scales"]
+
+    def __call__(self, x: np.ndarray) -> list[np.ndarray]:
+        parts = [self._place(d2) for _, d2 in self.points.blocks(x)] if self.scales else []
+        return [np.concatenate(scale).astype(np.float32) for scale in zip(*parts)]
+
+    def _place(self, d2: np.ndarray) -> Iterator[np.ndarray]:
+        nearest = d2.min(1)
+        for scale, radius in zip(self.scales, _radii(d2, [scale["count"] for scale in self.scales])):
+            kernel = picked([(d2, (d2 <= radius[:, None]) | (d2 <= scale["radius"]))])
+            # Measuring from the nearest point changes no ratio, and keeps a far subject's row from vanishing.
+            kernel.data = np.exp((nearest[rows_of(kernel)] - kernel.data) / scale["epsilon"])
+            yield kernel @ scale["basis"] / kernel.sum(1)[:, None]
+
+
+def _radii(d2: np.ndarray, counts: Sequence[int]) -> np.ndarray:
+    """Squared distance to each count's neighbour, (counts, rows). The nearest point is the 0th."""
+    nearest = np.partition(d2, max(counts), axis=1)[:, : max(counts) + 1]
+    return np.sort(nearest, axis=1)[:, counts].T
+
+
+def _embed(kernel: csr_array, dimensions: int, time: int, rng: np.random.Generator) -> State:
+    """Coordinates lambda^t psi = P basis, for P the kernel with rows summing to one."""
+    degree = kernel.sum(1)
+    root = np.sqrt(degree)
+    symmetric = kernel.copy()
+    symmetric.data /= root[rows_of(kernel)] * root[kernel.indices]
+    components = connected_components(kernel, directed=False, return_labels=False)
+    k = min(dimensions, len(degree) - 1)
+    values, basis = np.zeros(dimensions), np.zeros((len(degree), dimensions))
+    if k:
+        found, vectors = _leading(symmetric, root / np.linalg.norm(root), k, components == 1, rng)
+        order = np.argsort(-found, kind="stable")
+        values[:k], psi = found[order], vectors[:, order] / root[:, None]
+        basis[:, :k] = psi * np.sign(psi[np.abs(psi).argmax(0), np.arange(k)])
+    basis *= values ** (time - 1)
+    coordinates = kernel @ basis / degree[:, None]
+    # One factor for all coordinates brings them to unit order and keeps the ratios of distances.
+    size = np.sqrt(np.mean(coordinates**2)) or 1.0
+    return {
+        "coordinates": coordinates / size,
+        "basis": basis / size,
+        "eigenvalues": values[:k],
+        "components": components,
+    }
+
+
+def _leading(
+    matrix: csr_array, constant: np.ndarray, k: int, connected: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The k largest eigenpairs, with the eigenvector `constant` moved from 1 to the far end, -1."""
+    n = len(constant)
+    if n <= max(DENSE, 6 * k):
+        return eigh(matrix.toarray() - 2 * np.outer(constant, constant), subset_by_index=(n - k, n - 1))
+    if connected:
+        moved = LinearOperator((n, n), lambda v: matrix @ v - 2 * (constant @ v) * constant, dtype=float)
+        with suppress(ArpackNoConvergence):
+            return eigsh(moved, k, which="LA", ncv=min(n, 3 * k + 20), tol=1e-7, maxiter=40, rng=rng)
+    # Lanczos misses repeated eigenvalues, and stalls on the crowded ones of a long, thin cloud. A block
+    # method does neither. Where it stops short its vectors are still smooth, and Nystrom still exact.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return lobpcg(matrix, rng.standard_normal((n, k)), Y=constant[:, None], tol=1e-6, maxiter=150)

@@ -1,0 +1,108 @@
+"""The graph whose nodes are training subjects, and the rule by which a new subject joins it.
+
+Departs from the paper: a new subject hears from training subjects, and nobody hears from it. In a
+joint graph, one patient's risk would depend on the others in the request.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from adml.models.neighbours import Points
+from adml.models.networks import Training
+from adml.models.settings import Count, NonNegative, Positive, Rate
+from adml.models.state import State
+
+Kind = Literal["nearest", "threshold"]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class GraphTraining(Training):
+    """The settings that all networks on a subject graph have."""
+
+    # Departs from the paper, whose one threshold isolates outlying subjects. With "nearest", a
+    # training subject hears from as many others as a new one does.
+    graph: Kind = "nearest"
+    degree: Count = 10  # how many others a subject hears from; with "threshold", on average
+    width: Count = 32
+    dropout: Rate = 0.3
+    input_dropout: Rate = 0.3
+    batch_size: Count | None = None
+    lr: Positive = 0.01
+    weight_decay: NonNegative = 0.01
+
+
+def fit_graph(x: np.ndarray, kind: Kind, degree: int) -> State:
+    """The linking rule, and the "links" among the rows of x: (2, edges), receivers then senders."""
+    points = Points(x)
+    rule: State = {"degree": min(degree, len(x) - 1)}
+    if kind == "threshold":
+        rule |= _fit_threshold(points, rule["degree"])
+    return rule | {"links": _links(points, rule, None).astype(np.int32)}
+
+
+class SubjectGraph:
+    """A fitted graph beside its training rows."""
+
+    def __init__(self, x: np.ndarray, state: State) -> None:
+        self.points, self.state = Points(x), state
+        self.links: np.ndarray = state["links"].astype(np.int64)
+
+    def join(self, x: np.ndarray) -> np.ndarray:
+        """Whom new rows hear from: (2, edges), positions in x, then training subjects."""
+        return _links(self.points, self.state, x)
+
+
+def health(state: State, y: np.ndarray) -> dict[str, float]:
+    """Homophily, the share of links within a class, is left out where there are no links."""
+    links, n = state["links"], len(y)
+    matrix = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(n, n))
+    found = {
+        "degree": links.shape[1] / n,
+        "isolated_share": 1 - len(np.unique(links[0])) / n,
+        "components": connected_components(matrix, directed=False, return_labels=False),
+    }
+    return found | ({"homophily": float(np.mean(y[links[0]] == y[links[1]]))} if links.size else {})
+
+
+def _links(points: Points, rule: State, queries: np.ndarray | None) -> np.ndarray:
+    parts = []
+    if "cut" in rule:
+        for rows, affinity in _affinities(points, rule, queries):
+            receivers, senders = np.nonzero(affinity > rule["cut"])
+            parts.append([rows[receivers], senders])
+    else:
+        k = rule["degree"]
+        for rows, d2 in points.blocks(queries):
+            if queries is None:
+                d2[np.arange(len(rows)), rows] = np.inf
+            parts.append([rows.repeat(k), np.argpartition(d2, k - 1, axis=1)[:, :k].flatten()])
+    return np.concatenate(parts, axis=1)
+
+
+def _fit_threshold(points: Points, degree: int) -> State:
+    n = len(points)
+    sigma = sum(np.sqrt(d2).sum() for _, d2 in points.blocks()) / (n * (n - 1))
+    rule: State = {"spread": max(2 * sigma**2, 1.0)}
+    rule["totals"] = np.concatenate([np.exp(-d2 / rule["spread"]).sum(1) for _, d2 in points.blocks()])
+    # The cut is the largest affinity that is left out, so that ties cannot inflate the graph.
+    top = np.zeros(n * degree + 1)
+    for _, affinity in _affinities(points, rule, None):
+        top = np.partition(np.append(top, affinity[affinity > top[0]]), -len(top))[-len(top) :]
+    return rule | {"cut": float(top[0])}
+
+
+def _affinities(
+    points: Points, rule: State, queries: np.ndarray | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Gaussian similarities, normalised to rows of sum one and then symmetrised."""
+    for rows, d2 in points.blocks(queries):
+        similarity = np.exp(-d2 / rule["spread"])
+        if queries is None:
+            similarity[np.arange(len(rows)), rows] = 0
+        own = rule["totals"][rows] if queries is None else 1 + similarity.sum(1)
+        yield rows, similarity * (0.5 / own[:, None] + 0.5 / rule["totals"])

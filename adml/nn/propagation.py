@@ -1,0 +1,83 @@
+"""Message passing that never builds an (edges, width) tensor.
+
+Its two operations, a weighted sum over senders and a dot product per edge, are each other's gradients.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag, pad
+
+
+class Edges:
+    """Who hears from whom. Receivers and senders may be different sets of nodes."""
+
+    def __init__(self, links: Tensor, shape: tuple[int, int]) -> None:
+        """links: (2, edges), receivers in order, then their senders. shape: how many nodes of each kind."""
+        self.receivers, self.senders = links.contiguous()
+        self.shape = shape
+        self.counts = torch.bincount(self.receivers, minlength=shape[0])
+        self.offsets = pad(self.counts.cumsum(0), (1, 0))
+
+    def sum(self, x: Tensor, weight: Tensor | None = None) -> Tensor:
+        """For each receiver i, sum_j weight_ij x_j. x: (senders, d); weight: (edges,), one if None."""
+        return _Sum.apply(self, x, weight)
+
+    def dots(self, a: Tensor, b: Tensor) -> Tensor:
+        """For each edge, a_i . b_j. a: (receivers, d); b: (senders, d)."""
+        return _Dots.apply(self, a, b)
+
+    def _forwards(self, x: Tensor, weight: Tensor | None) -> Tensor:
+        return embedding_bag(
+            self.senders,
+            x.detach().contiguous(),
+            self.offsets,
+            mode="sum",
+            per_sample_weights=None if weight is None else weight.detach().contiguous(),
+            include_last_offset=True,
+        )
+
+    def _backwards(self, x: Tensor, weight: Tensor | None) -> Tensor:
+        flipped, order = self._flipped
+        return flipped._forwards(x, None if weight is None else weight.index_select(0, order))
+
+    def _dots(self, a: Tensor, b: Tensor) -> Tensor:
+        # This is embedding_bag's own kernel for the gradient of its weights.
+        return torch.ops.aten._embedding_bag_per_sample_weights_backward(
+            a.contiguous(), b.contiguous(), self.senders, self.offsets[:-1], self.receivers, 0
+        )
+
+    @cached_property
+    def _flipped(self) -> tuple["Edges", Tensor]:
+        """Sorted once here; embedding_bag's own backward pass would sort on every step."""
+        senders, order = self.senders.sort(stable=True)
+        return Edges(torch.stack([senders, self.receivers[order]]), self.shape[::-1]), order
+
+
+class _Sum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, edges: Edges, x: Tensor, weight: Tensor | None) -> Tensor:
+        ctx.edges = edges
+        ctx.save_for_backward(x, weight)
+        return edges._forwards(x, weight)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor | None]:
+        x, weight = ctx.saved_tensors
+        of_weight = ctx.edges._dots(grad, x) if ctx.needs_input_grad[2] else None
+        return None, ctx.edges._backwards(grad, weight), of_weight
+
+
+class _Dots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, edges: Edges, a: Tensor, b: Tensor) -> Tensor:
+        ctx.edges = edges
+        ctx.save_for_backward(a, b)
+        return edges._dots(a, b)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor]:
+        a, b = ctx.saved_tensors
+        return None, ctx.edges._forwards(b, grad), ctx.edges._backwards(a, grad)
