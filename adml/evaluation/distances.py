@@ -66,7 +66,7 @@ def frechet(x: np.ndarray, y: np.ndarray) -> float:
     shift = np.square(x.mean(axis=0) - y.mean(axis=0)).sum()
     rows = np.vstack([x - x.mean(axis=0), y - y.mean(axis=0)])
     if len(rows) < n_columns:
-        rows = np.linalg.qr(rows.T, mode="r").T  # coordinates in the rows' span: (rows, rows)
+        rows = np.transpose(np.linalg.qr(rows.T, mode="r"))  # coordinates in the rows' span: (rows, rows)
     a, ridge_a = _covariance(rows[: len(x)], n_columns)
     b, ridge_b = _covariance(rows[len(x) :], n_columns)
     root = np.linalg.cholesky(a)
@@ -115,7 +115,7 @@ def class_distances(
     """
     train, held_out, synthetic = standardised(train, held_out, synthetic)
     rng = np.random.default_rng(0)
-    found = {}
+    found: dict[str, float] = {}
     for k, name in enumerate(classes):
         real = at_most(held_out[np.asarray(y_held_out) == k], MAX_CLASS_ROWS, rng)
         rivals = {"": synthetic[np.asarray(y_synthetic) == k], "_floor": train[np.asarray(y_train) == k]}

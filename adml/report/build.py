@@ -1,0 +1,43 @@
+"""The report, section by section."""
+
+from pathlib import Path
+
+from adml.evaluation.shift import Shift
+from adml.report.document import write
+from adml.report.evidence import Evidence, Reliance, Synthetic
+from adml.report.figures import style
+from adml.report.sections.calibration import calibration
+from adml.report.sections.clinical import clinical
+from adml.report.sections.cohort import cohort
+from adml.report.sections.comparison import comparison
+from adml.report.sections.discrimination import discrimination
+from adml.report.sections.methods import methods
+from adml.report.sections.reliance import reliance
+from adml.report.sections.shift import shift
+from adml.report.sections.subgroups import subgroups
+from adml.report.sections.summary import summary
+from adml.report.sections.synthetic import synthetic
+from adml.report.sections.training import training
+
+
+def write_report(
+    folder: Path,
+    evidence: Evidence,
+    *,
+    importance: Reliance | None = None,
+    generated: Synthetic | None = None,
+    shifts: list[Shift] | None = None,
+) -> dict[str, float]:
+    """Write report.html, tables/ and figures/ into `folder`. Returns the numbers, named as metrics."""
+    with style():
+        sections = [
+            summary(evidence),
+            cohort(evidence),
+            shift(shifts) if shifts else None,
+            *(each(evidence) for each in (discrimination, comparison, calibration, clinical, subgroups)),
+            reliance(evidence, importance) if importance else None,
+            synthetic(evidence, generated) if generated else None,
+            training(evidence),
+            methods(evidence),
+        ]
+    return write(evidence, [section for section in sections if section], folder)

@@ -1,0 +1,54 @@
+"""Sections, and the files that they become."""
+
+import base64
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from adml.report.evidence import Evidence
+from adml.report.figures import Figure, colour
+from adml.report.tables import Table
+
+PAGE = "report.html"
+MODEL_COLUMNS = ("Model", "Against")  # whose cells carry the model's colour
+
+
+@dataclass
+class Section:
+    title: str
+    blocks: list[str | Table | Figure] = field(default_factory=list)  # a string is a paragraph
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+def write(evidence: Evidence, sections: list[Section], folder: Path) -> dict[str, float]:
+    """Write the page, tables/*.csv, tables/*.tex and figures/*.svg. Returns the sections' metrics."""
+    for name in ("tables", "figures"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for block in (block for section in sections for block in section.blocks):
+        if isinstance(block, Table):
+            # With a byte-order mark, by which Excel knows UTF-8.
+            (folder / "tables" / f"{block.name}.csv").write_text(block.csv(), "utf-8-sig", newline="")
+            (folder / "tables" / f"{block.name}.tex").write_text(block.latex(), "utf-8")
+        elif isinstance(block, Figure):
+            (folder / "figures" / f"{block.name}.svg").write_text(block.svg, "utf-8")
+
+    templates = Environment(
+        loader=PackageLoader("adml.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    templates.tests["figure"] = lambda block: isinstance(block, Figure)
+    page = templates.get_template("report.html.j2").render(
+        cohort=evidence.cohort,
+        counts=evidence.cohort.summary(),
+        outside=evidence.design == "outside",
+        sections=sections,
+        model_columns=MODEL_COLUMNS,
+        colours={model.label: colour(evidence, model) for model in evidence.models},
+    )
+    (folder / PAGE).write_text(page, "utf-8")
+    return {name: float(value) for section in sections for name, value in section.metrics.items()}

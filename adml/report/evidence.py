@@ -1,0 +1,159 @@
+"""What a report is made from."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from adml.data.cohort import Cohort
+from adml.data.splits import Fold
+from adml.evaluation.bootstrap import Interval
+from adml.evaluation.fidelity import Fidelity
+from adml.evaluation.importance import Importance
+from adml.evaluation.metrics import auc, scored_classes, scores
+from adml.evaluation.selection import auc_interval
+from adml.models.catalog import CATALOG
+
+MAX_DRAWN = 8  # curves in one panel
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """One model's predictions for rows that it was not fitted on."""
+
+    label: str
+    method: str
+    probabilities: np.ndarray  # (repeats, rows, classes); NaN where a repeat did not test a row
+    decisions: np.ndarray  # (repeats, rows): class positions
+    flagged: np.ndarray  # (repeats, rows): at or above the threshold set for the target specificity
+    settings: dict[str, Any] = field(default_factory=dict)  # those that differ from the defaults
+    curves: dict[str, list[dict[str, list[float]]]] = field(default_factory=dict)  # step -> each fit's
+    distances: dict[str, list[dict[str, float]]] = field(default_factory=dict)  # space -> each fold's
+
+
+class Tested(NamedTuple):
+    """A model's predictions, one entry for each time that a row was tested."""
+
+    row: np.ndarray
+    y: np.ndarray
+    person: np.ndarray
+    p: np.ndarray
+    decisions: np.ndarray
+    flagged: np.ndarray
+
+
+class Part(NamedTuple):
+    """A group of columns whose importance is measured."""
+
+    level: Literal["modality", "domain", "region", "item"]
+    modality: str
+    name: str
+
+
+class Synthetic(NamedTuple):
+    """The checks of one model's generators, for each fold that had enough held-out subjects."""
+
+    model: Model
+    columns: list[str]
+    folds: list[Fidelity]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    cohort: Cohort
+    design: Literal["kfold", "holdout", "site", "outside"]
+    folds: list[Fold]
+    models: list[Model]
+    specificity: float = 0.9
+    prevalence: float = 0.1
+    seed: int = 0
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        return np.array([self.cohort.classes.index(name) for name in self.cohort.y])
+
+    @property
+    def pooled(self) -> bool:
+        """Whether the AUC is taken over all rows at once, since a site may hold one class only."""
+        return self.design in ("site", "outside")
+
+    @property
+    def binary(self) -> bool:
+        return len(self.cohort.classes) == 2
+
+    @property
+    def targets(self) -> dict[int, str]:
+        """The classes that are scored against the rest."""
+        return {k: self.cohort.classes[k] for k in scored_classes(len(self.cohort.classes))}
+
+    @property
+    def affected(self) -> str:
+        """The classes other than the reference, in words."""
+        return " or ".join(self.cohort.classes[1:])
+
+    def tested(self, model: Model, repeat: int | None = None) -> Tested:
+        mask = ~np.isnan(model.probabilities[..., 0])
+        if repeat is not None:
+            mask[np.arange(len(mask)) != repeat] = False
+        row = mask.nonzero()[1]
+        predictions = model.probabilities[mask].astype(float), model.decisions[mask], model.flagged[mask]
+        return Tested(row, self.y[row], self.cohort.groups[row], *predictions)
+
+    @cached_property
+    def fold_aucs(self) -> dict[Model, list[float]]:
+        """The AUC in each fold whose test rows hold every class."""
+        found = {
+            m: [auc(self.y[f.test], m.probabilities[f.repeat, f.test]) for f in self.folds]
+            for m in self.models
+        }
+        return {model: [area for area in areas if area is not None] for model, areas in found.items()}
+
+    @cached_property
+    def pooled_aucs(self) -> dict[Model, Interval]:
+        groups = self.cohort.groups
+        return {m: auc_interval(self.y, groups, m.probabilities, seed=self.seed) for m in self.models}
+
+    def auc(self, model: Model) -> float:
+        """The AUC by which models are ranked."""
+        by_fold = self.fold_aucs[model]
+        return self.pooled_aucs[model].value if self.pooled or not by_fold else float(np.mean(by_fold))
+
+    def scores(self, model: Model) -> dict[str, float]:
+        """The scores over all tested rows, but for the AUC, which is the one that ranks."""
+        tested = self.tested(model)
+        return scores(tested.y, tested.p, tested.decisions) | {"auc": self.auc(model)}
+
+    @cached_property
+    def ranked(self) -> list[Model]:
+        return sorted(self.models, key=lambda model: (-self.auc(model), self.scores(model)["log_loss"]))
+
+    @property
+    def best(self) -> Model:
+        return self.ranked[0]
+
+    @property
+    def baseline(self) -> Model | None:
+        """The best simple baseline."""
+        return next((model for model in self.ranked if CATALOG[model.method].family == "simple"), None)
+
+    @property
+    def champion(self) -> Model:
+        """The model that is examined in depth: the best that could be promoted, or else the best."""
+        return next((model for model in self.ranked if CATALOG[model.method].family == "fusion"), self.best)
+
+    @property
+    def drawn(self) -> list[Model]:
+        """The models that share a panel: the best ones, always with the champion and the baseline."""
+        chosen = sorted(self.ranked, key=lambda model: model not in (self.champion, self.baseline))[
+            :MAX_DRAWN
+        ]
+        return [model for model in self.ranked if model in chosen]
+
+    @property
+    def drawn_note(self) -> str:
+        hidden = len(self.models) - len(self.drawn)
+        return f" Only {len(self.drawn)} of the {len(self.models)} models are drawn." if hidden else ""
+
+
+Reliance = dict[Part, Importance]

@@ -1,0 +1,125 @@
+"""Model against model."""
+
+from collections.abc import Iterable, Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from adml.evaluation.bootstrap import Interval
+from adml.evaluation.comparison import Difference, Discordance, corrected_t, delong, holm, mcnemar
+from adml.evaluation.subgroups import one_per_person
+from adml.report.document import Section
+from adml.report.evidence import Evidence, Model
+from adml.report.tables import Cell, PValue, Table, Undefined
+
+DELONG = "p, DeLong"
+
+
+class Comparison(NamedTuple):
+    """Three tests of one pair of models. The fields that end in _p are Holm-adjusted."""
+
+    t: Difference | None
+    t_p: float | None
+    delong: list[Difference | None]  # per scored class
+    delong_p: list[float | None]
+    mcnemar: Discordance
+    mcnemar_p: float | None
+
+
+Comparisons = dict[tuple[Model, Model], Comparison]
+
+
+def _compare(evidence: Evidence, pairs: Iterable[tuple[Model, Model]]) -> Comparisons:
+    pairs, people = list(pairs), evidence.cohort.groups
+    ratio = float(np.mean([len(set(people[f.test])) / len(set(people[f.train])) for f in evidence.folds]))
+    rows = evidence.tested(evidence.best, repeat=0).row
+    rows = rows[one_per_person(people[rows])]
+    y = evidence.y[rows]
+    ts = [
+        corrected_t(np.subtract(evidence.fold_aucs[a], evidence.fold_aucs[b]).tolist(), ratio)
+        for a, b in pairs
+    ]
+    delongs = [
+        delong(y == k, a.probabilities[0, rows, k], b.probabilities[0, rows, k])
+        for a, b in pairs
+        for k in evidence.targets
+    ]
+    mcnemars = [mcnemar(a.decisions[0, rows] == y, b.decisions[0, rows] == y) for a, b in pairs]
+    t_p, delong_p, mcnemar_p = (
+        holm([test and test.p for test in tests]) for tests in (ts, delongs, mcnemars)
+    )
+    n = len(evidence.targets)
+    return {
+        pair: Comparison(
+            ts[i], t_p[i], delongs[i * n : i * n + n], delong_p[i * n : i * n + n], mcnemars[i], mcnemar_p[i]
+        )
+        for i, pair in enumerate(pairs)
+    }
+
+
+def against_best(evidence: Evidence) -> dict[Model, Comparison]:
+    found = _compare(evidence, [(evidence.best, other) for other in evidence.ranked[1:]])
+    return {other: comparison for (_, other), comparison in found.items()}
+
+
+def _p(test: Difference | Discordance | None, adjusted: float | None, too_few: str = "") -> Cell:
+    if test is None:
+        return Undefined(too_few)
+    return (
+        Undefined("The difference has no variance to be tested against.")
+        if adjusted is None
+        else PValue(adjusted)
+    )
+
+
+def _columns(evidence: Evidence, found: Comparison) -> dict[str, Cell]:
+    few_folds, few_people = "Fewer than two test folds hold every class.", "A class has one tested subject."
+    names = [DELONG] if evidence.binary else [f"{DELONG}: {name}" for name in evidence.targets.values()]
+    return {
+        "AUC difference per fold": Interval(*found.t[:3]) if found.t else Undefined(few_folds),
+        "p, corrected t": _p(found.t, found.t_p, few_folds),
+        **{name: _p(test, p, few_people) for name, test, p in zip(names, found.delong, found.delong_p)},
+        "Won": found.mcnemar.first,
+        "Lost": found.mcnemar.second,
+        "p, McNemar": _p(found.mcnemar, found.mcnemar_p),
+    }
+
+
+def _tables(evidence: Evidence, best: dict[Model, Comparison]) -> Iterator[Table]:
+    columns = {other.label: _columns(evidence, found) for other, found in best.items()}
+    header = list(columns[evidence.ranked[1].label])
+    counts = "Won and lost count the subjects whom only one of the two classified rightly."
+    adjusted = "Each test's p-values are Holm-adjusted across this table"
+    apart = [name for name in header if name.startswith(f"{DELONG}:")]
+    for name, caption, shown in (
+        ("comparison", f"{counts} {adjusted}; intervals are not.", [n for n in header if n not in apart]),
+        ("comparison_by_class", f"Each class is taken against the rest. {adjusted}.", apart),
+    ):
+        rows: list[list[Cell]] = [[label, *(own[n] for n in shown)] for label, own in columns.items()]
+        if shown:
+            yield Table(
+                name, f"{evidence.best.label} against each other model. {caption}", ["Against", *shown], rows
+            )
+    pairs = _compare(evidence, combinations(evidence.ranked, 2))
+    rows = [[a.label, b.label, *_columns(evidence, found).values()] for (a, b), found in pairs.items()]
+    caption = f"Every pair of models. {counts} {adjusted}."
+    yield Table("all_pairs", caption, ["Model", "Against", *header], rows, on_page=0)
+
+
+def comparison(evidence: Evidence) -> Section | None:
+    if len(evidence.models) < 2:
+        return None
+    best = against_best(evidence)
+    text = (
+        "DeLong's and McNemar's tests take the fitted models as given, so they overlook the luck of "
+        "training. The corrected t-test allows for it: trust that one where they disagree. Every pair of "
+        "models is in tables/all_pairs.csv."
+    )
+    section = Section("Model against model", [text, *_tables(evidence, best)])
+    for other, found in best.items():
+        suffixes = [""] if evidence.binary else [f"_class{k}" for k in evidence.targets]
+        values = {"corrected_t": found.t_p, "mcnemar": found.mcnemar_p}
+        values |= {f"delong{suffix}": p for suffix, p in zip(suffixes, found.delong_p)}
+        section.metrics |= {f"{other.label}/p_{test}": p for test, p in values.items() if p is not None}
+    return section

@@ -1,0 +1,150 @@
+"""How well each model tells the classes apart."""
+
+from textwrap import fill
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from adml.evaluation.bootstrap import Interval
+from adml.evaluation.clinical import mean_rate, rate
+from adml.evaluation.metrics import confusion
+from adml.evaluation.selection import auc_interval
+from adml.report.document import Section
+from adml.report.evidence import Evidence, Tested
+from adml.report.figures import GUIDE, INK, WIDTH, Figure, colour, legend, line, panels, short, unit_square
+from adml.report.tables import Cell, Table, defined
+
+NOT_TESTED = "No subject of a class was tested."
+
+
+def _recall(tested: Tested, k: int) -> Interval | None:
+    own = tested.y == k
+    return rate(tested.decisions[own] == k, tested.person[own])
+
+
+def _rates(tested: Tested, k: int) -> list[Cell]:
+    """Sensitivity and specificity for class `k` against the rest."""
+    rest = tested.y != k
+    rates = _recall(tested, k), rate(tested.decisions[rest] != k, tested.person[rest])
+    return [defined(each, NOT_TESTED) for each in rates]
+
+
+def _overall(evidence: Evidence) -> Table:
+    rows: list[list[Cell]] = []
+    for model in evidence.ranked:
+        tested = evidence.tested(model)
+        balanced = mean_rate([_recall(tested, k) for k in range(len(evidence.cohort.classes))])
+        rows.append(
+            [
+                model.label,
+                *([] if evidence.pooled else [evidence.auc(model)]),
+                evidence.pooled_aucs[model],
+                defined(rate(tested.decisions == tested.y, tested.person), NOT_TESTED),
+                defined(balanced, NOT_TESTED),
+                *(_rates(tested, 1) if evidence.binary else []),
+            ]
+        )
+    header = [
+        "Model",
+        *([] if evidence.pooled else ["AUC, fold mean"]),
+        "AUC, pooled",
+        "Accuracy",
+        "Balanced accuracy",
+    ]
+    caption = "Discrimination, with 95% intervals. Rates are at each model's own decision rule. "
+    if evidence.binary:
+        header += ["Sensitivity", "Specificity"]
+        caption += f"The positive class is {evidence.affected}."
+    else:
+        caption += "The AUC is the mean of each class against the rest."
+    return Table("discrimination", caption, header, rows)
+
+
+def _by_class(evidence: Evidence) -> Table:
+    rows: list[list[Cell]] = []
+    for model in evidence.ranked:
+        for k, name in evidence.targets.items():
+            area = auc_interval(
+                (evidence.y == k).astype(int),
+                evidence.cohort.groups,
+                model.probabilities[..., [k, k]],
+                seed=evidence.seed,
+            )
+            rows.append([model.label, name, area, *_rates(evidence.tested(model), k)])
+    header = ["Model", "Class", "AUC, pooled", "Sensitivity", "Specificity"]
+    return Table(
+        "discrimination_by_class",
+        "Each class against the rest.",
+        header,
+        rows,
+        on_page=4 * len(evidence.targets),
+    )
+
+
+def _curves(evidence: Evidence) -> Figure:
+    n = len(evidence.targets)
+    canvas, axes = panels(2 * n, columns=2 if n == 1 or n > 4 else n, height=3.1 if n == 1 else 2.3)
+    pairs = zip(axes[::2], axes[1::2]) if n > 4 else zip(axes[:n], axes[n:])
+    for (k, name), (roc, recall) in zip(evidence.targets.items(), pairs):
+        for model in evidence.drawn:
+            tested = evidence.tested(model)
+            false, true, _ = roc_curve(tested.y == k, tested.p[:, k])
+            roc.plot(false, true, **line(evidence, model))
+            precision, found, _ = precision_recall_curve(
+                tested.y == k, tested.p[:, k], drop_intermediate=True
+            )
+            # The curve's last point, a precision of 1 with nobody flagged, is a convention and no result.
+            recall.step(found, [*precision[:-1], precision[-2]], where="post", **line(evidence, model))
+        roc.plot([0, 1], [0, 1], **GUIDE)
+        recall.axhline((evidence.y == k).mean(), **GUIDE)
+        titles = ("ROC", "Precision–recall") if evidence.binary else (short(name, 26),) * 2
+        unit_square(roc, titles[0], "1 − specificity", "Sensitivity")
+        unit_square(recall, titles[1], "Recall", "Precision")
+    legend(canvas, axes[0].lines[:-1])
+    caption = "ROC and precision–recall curves over all tested subjects. Grey lines are chance."
+    return Figure.of(canvas, "roc", caption + evidence.drawn_note)
+
+
+def _confusions(evidence: Evidence) -> Figure:
+    names = [short(name, 26) for name in evidence.cohort.classes]
+    n, drawn = len(names), evidence.drawn
+    side = min(max(WIDTH / 4, 0.6 * n), WIDTH)
+    columns = min(int(WIDTH / side + 1e-9), len(drawn))
+    canvas, axes = panels(
+        len(drawn), columns=columns, height=0.9 * side, width=min(side * columns + 0.7, WIDTH)
+    )
+    tops = names
+    if max(map(len, names)) * n > 11 * side:  # too long to stand side by side
+        tops = [str(k) for k in range(1, n + 1)]
+        names = [f"{fill(name, 14)} ({k})" for k, name in zip(tops, names)]
+    for position, (model, own) in enumerate(zip(drawn, axes)):
+        tested = evidence.tested(model)
+        counts = confusion(tested.y, tested.decisions, n)
+        shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+        shades = LinearSegmentedColormap.from_list("", ["white", colour(evidence, model)])
+        own.pcolormesh(
+            range(n), range(n), shares, cmap=shades, vmin=0, vmax=1.7, edgecolors="#d0d7de", linewidth=0.4
+        )
+        for (row, column), count in np.ndenumerate(counts):
+            own.text(column, row, f"{count:,}", ha="center", va="center", color=INK)
+        own.set_xticks(range(n), tops)
+        own.set_yticks(range(n), [""] * n if position % columns else names)
+        own.set(title=short(model.label, 18), ylim=(n - 0.5, -0.5), frame_on=False)
+        own.tick_params(length=0)
+    repeats = " A subject counts once for each time tested." if len(evidence.best.probabilities) > 1 else ""
+    caption = f"Confusion matrices: true class in rows, decision in columns, shaded by row share.{repeats}"
+    return Figure.of(canvas, "confusion", caption + evidence.drawn_note)
+
+
+def discrimination(evidence: Evidence) -> Section:
+    section = Section("Discrimination", [_overall(evidence)])
+    if not evidence.binary:
+        section.blocks.append(_by_class(evidence))
+    section.blocks += [_curves(evidence), _confusions(evidence)]
+    for model in evidence.models:
+        ends = dict(zip(("pooled_auc", "pooled_auc_low", "pooled_auc_high"), evidence.pooled_aucs[model]))
+        section.metrics |= {
+            f"{model.label}/{name}": value for name, value in (evidence.scores(model) | ends).items()
+        }
+    return section

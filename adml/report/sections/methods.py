@@ -1,0 +1,97 @@
+"""A methods paragraph, written from the run's own settings."""
+
+import json
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from adml import __version__
+from adml.evaluation.bootstrap import N_DRAWS
+from adml.evaluation.calibration import N_BINS
+from adml.models.settings import dotted
+from adml.report.document import Section
+from adml.report.evidence import Evidence, Model
+from adml.report.tables import Cell, Table, percent
+
+PACKAGES = ("torch", "torch-geometric", "scikit-learn", "numpy", "scipy", "statsmodels", "mlflow")
+
+
+def _data(evidence: Evidence) -> str:
+    cohort = evidence.cohort
+    counts = cohort.summary()
+    classes = ", ".join(f"{n:,} {name}" for name, n in counts["classes"].items())
+    visits = f" with {counts['rows']:,} visits" if counts["rows"] > counts["subjects"] else ""
+    modalities = ", ".join(
+        f"{modality.name}: {len(modality.columns):,}" for modality in cohort.layout.modalities
+    )
+    return (
+        f"The {'simulated ' if cohort.simulated else ''}cohort {cohort.name} held {counts['subjects']:,} "
+        f"subjects{visits} ({classes}) and {counts['features']:,} features ({modalities})."
+    )
+
+
+def _design(evidence: Evidence) -> str:
+    if evidence.design == "outside":
+        return (
+            f"The registered model {evidence.best.label} scored every row. "
+            "Its preprocessing, calibration and threshold were used as stored."
+        )
+    n_repeats = len(evidence.best.probabilities)
+    repeated = f", repeated {n_repeats} times" if n_repeats > 1 else ""
+    share = len(evidence.folds[0].test) / len(evidence.y)
+    scheme = {
+        "kfold": f"stratified {len(evidence.folds) // n_repeats}-fold cross-validation{repeated}",
+        "holdout": f"a stratified holdout of {share:.0%}{repeated}",
+        "site": f"leaving out each of {len(evidence.folds)} sites in turn",
+    }[evidence.design]
+    return (
+        f"Models were evaluated by {scheme}, with all of a person's rows on one side of each split. "
+        "Everything that is learned, from imputation and synthetic data to calibration and thresholds, was "
+        "learned without the test subjects."
+    )
+
+
+def _statistics(evidence: Evidence) -> Iterator[str]:
+    if not evidence.binary:
+        yield "The AUC is the unweighted mean of each class against the rest."
+    yield (
+        f"Intervals are 95% and count people: {N_DRAWS:,} stratified bootstrap draws for the AUC, Wilson's "
+        f"for rates, and cluster-robust errors for the calibration slope and intercept. ECE used {N_BINS} "
+        "bins of equal width."
+    )
+    if len(evidence.models) > 1:
+        yield (
+            "The best model's AUC was corrected for its selection by bootstrap bias-corrected "
+            "cross-validation (Tsamardinos et al. 2018). Models were compared by the corrected resampled "
+            "t-test on paired folds (Nadeau and Bengio 2003), and by DeLong's test and McNemar's exact "
+            "test on one row per person from the first repeat, all two-sided and with Holm's adjustment."
+        )
+    yield (
+        f"Screening thresholds aimed at a specificity of {percent(evidence.specificity)} among held-out "
+        f"training subjects, and predictive values assume a prevalence of {percent(evidence.prevalence)}."
+    )
+
+
+def _changes(model: Model) -> str:
+    changes = (
+        f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in dotted(model.settings).items()
+    )
+    return ", ".join(changes) or "none"
+
+
+def methods(evidence: Evidence) -> Section:
+    packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    software = (
+        f"The analysis used adml {__version__} on Python {platform.python_version()} ({packages}), with seed "
+        f"{evidence.seed}. The digest of the cleaned data is {evidence.cohort.digest}."
+    )
+    rows: list[list[Cell]] = [[model.label, model.method, _changes(model)] for model in evidence.ranked]
+    section = Section(
+        "Methods", [" ".join([_data(evidence), _design(evidence), *_statistics(evidence), software])]
+    )
+    section.blocks.append(
+        Table("models", "The models.", ["Model", "Method", "Changes from the default settings"], rows)
+    )
+    if evidence.cohort.credit:
+        section.blocks.append(f"Data credit: {evidence.cohort.credit}")
+    return section

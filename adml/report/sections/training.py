@@ -1,0 +1,52 @@
+"""Training curves."""
+
+from matplotlib.lines import Line2D
+
+from adml.report.document import Section
+from adml.report.evidence import Evidence, Model
+from adml.report.figures import GREY, INK, WIDTH, Figure, colour, legend, panels, short
+
+MAX_PANELS = 12
+MAX_FITS = 10  # in one panel
+
+
+def training(evidence: Evidence) -> Section | None:
+    # A stack shares its steps with the models in it: each is drawn once, under the model that has fewest.
+    steps: list[tuple[Model, str, list[dict[str, list[float]]]]] = []
+    for model in sorted(evidence.ranked, key=lambda model: len(model.curves)):
+        for step, fits in model.curves.items():
+            if any(any(fit.values()) for fit in fits) and fits not in (drawn for *_, drawn in steps):
+                steps.append((model, step, fits))
+    if not steps:
+        return None
+    shown = sorted(steps, key=lambda step: evidence.ranked.index(step[0]))[:MAX_PANELS]
+    columns = 4 if len(shown) in (4, 7, 8) or len(shown) > 9 else 3
+    canvas, axes = panels(len(shown), columns=columns, height=1.8, width=min(WIDTH, 3.2 * len(shown)))
+    for (model, step, fits), own in zip(shown, axes):
+        for name, values in (curve for fit in fits[:MAX_FITS] for curve in fit.items()):
+            held_out = "validation" in name
+            look = (
+                {"color": colour(evidence, model), "zorder": 3}
+                if held_out
+                else {"color": GREY, "linestyle": ":"}
+            )
+            own.plot(
+                range(1, len(values) + 1),
+                values,
+                linewidth=0.8,
+                marker="." if len(values) == 1 else "",
+                **look,
+            )
+        own.set(title=f"{short(model.label, 20)}\n{short(step, 20)}", xlabel="Epoch")
+        own.locator_params(axis="x", nbins=4, integer=True)
+        own.locator_params(axis="y", nbins=4)
+    for own in axes[::columns]:
+        own.set_ylabel("Loss")
+    trained = Line2D([], [], label="Training", linewidth=1, color=GREY, linestyle=":")
+    legend(
+        canvas, [trained, Line2D([], [], label="Validation, in the model's colour", linewidth=1, color=INK)]
+    )
+    caption = f"Loss in up to {MAX_FITS} fits of each step. Validation uses training folds only."
+    if len(shown) < len(steps):
+        caption += f" The other {len(steps) - len(shown)} steps' curves are in their MLflow runs."
+    return Section("Training", [Figure.of(canvas, "training", caption)])

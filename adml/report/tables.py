@@ -1,0 +1,137 @@
+"""Tables, and their text for the page, for spreadsheets and for LaTeX."""
+
+import csv
+import io
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from adml.evaluation.bootstrap import Interval
+
+LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",  # after a line break or a rule, these two would be read as its options
+        "*": "{*}",
+        "−": "$-$",
+        "\n": " ",
+        "\r": " ",
+    }
+)
+
+
+class Undefined(NamedTuple):
+    reason: str
+
+
+class PValue(float):
+    pass
+
+
+class Share(float):
+    """A proportion that is shown as a percentage."""
+
+
+Cell = str | int | float | Interval | Undefined
+
+
+def defined(value: Cell | None, reason: str) -> Cell:
+    return Undefined(reason) if value is None else value
+
+
+def number(value: float, digits: int = 3) -> str:
+    return f"{value:z,.{digits if abs(value) < 100 else 0}f}".replace("-", "−")
+
+
+def percent(share: float) -> str:
+    """A setting such as 0.9 or 0.025, without idle zeros."""
+    return f"{100 * share:g}%"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of its files
+    caption: str
+    header: list[str]
+    rows: list[list[Cell]]
+    digits: int = 3
+    on_page: int | None = None  # how many rows the page shows; the files hold all
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why cells are undefined. Such a cell cites its reason by number."""
+        return list(dict.fromkeys(c.reason for row in self.rows for c in row if isinstance(c, Undefined)))
+
+    @property
+    def wide(self) -> list[bool]:
+        """Which columns hold intervals."""
+        return [any(isinstance(row[k], Interval) for row in self.rows) for k in range(len(self.header))]
+
+    def is_text(self, column: int) -> bool:
+        return all(isinstance(row[column], str) for row in self.rows)
+
+    def text(self, cell: Cell) -> tuple[str, str]:
+        """A cell as it is read: its value, and its interval or the number of its reason."""
+        match cell:
+            case Undefined(reason):
+                return "undefined", f"[{self.reasons.index(reason) + 1}]"
+            case Interval(value, low, high):
+                return number(
+                    value, self.digits
+                ), f"({number(low, self.digits)}, {number(high, self.digits)})"
+            case PValue() if cell < 0.001:
+                return "<0.001", ""
+            case Share():
+                return f"{cell:.1%}", ""
+            case float():
+                return number(cell, self.digits), ""
+            case int():
+                return f"{cell:,}", ""
+        return str(cell), ""
+
+    def csv(self) -> str:
+        """Unrounded values, with an interval's ends in columns of their own."""
+        out, wide = io.StringIO(), self.wide
+        writer = csv.writer(out)
+        ends = {True: ("", " low", " high"), False: ("",)}
+        writer.writerow(inert(name + end) for name, own in zip(self.header, wide) for end in ends[own])
+        for row in self.rows:
+            writer.writerow(value for cell, own in zip(row, wide) for value in _values(cell, 3 if own else 1))
+        return out.getvalue()
+
+    def latex(self) -> str:
+        """A table environment. It needs the booktabs and adjustbox packages."""
+        cells = [self.header, *([" ".join(self.text(cell)).strip() for cell in row] for row in self.rows)]
+        head, *body = (" & ".join(text.translate(LATEX_ESCAPES) for text in row) + r" \\" for row in cells)
+        notes = [f"[{k}] {reason}" for k, reason in enumerate(self.reasons, 1)]
+        lines = [
+            r"% Needs \usepackage{booktabs,adjustbox}",
+            r"\begin{table}",
+            r"\centering",
+            r"\caption{" + " ".join([self.caption, *notes]).translate(LATEX_ESCAPES) + "}",
+            r"\begin{adjustbox}{max width=\linewidth}",
+            r"\begin{tabular}{"
+            + "".join("l" if self.is_text(k) else "r" for k in range(len(self.header)))
+            + "}",
+            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+            *(r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"),
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def inert(text: str) -> str:
+    """`text`, marked as text if a spreadsheet would run it as a formula."""
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _values(cell: Cell, width: int) -> list[str | float]:
+    if isinstance(cell, Interval):
+        return list(cell)
+    if isinstance(cell, Undefined):
+        cell = f"undefined: {cell.reason}"
+    return [inert(cell) if isinstance(cell, str) else cell, *[""] * (width - 1)]

@@ -1,0 +1,83 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+
+from adml.data.atlas import atlas
+from adml.data.cohort import Cohort
+from adml.data.layout import Layout, Modality
+from adml.data.recipe import Recipe
+from adml.data.splits import outer_splits
+from adml.evaluation.distances import class_distances
+from adml.evaluation.fidelity import Sample, fidelity
+from adml.evaluation.importance import summarise
+from adml.report.build import write_report
+from adml.report.evidence import Evidence, Model, Part, Synthetic
+
+AWKWARD = ["<b>x</b>", "=1+1", "a_b%", "$\\frac$ & {c}", "_海馬"]
+
+
+def made_up_cohort(classes, n_people, n_visits, rng):
+    person = np.repeat(np.arange(n_people), n_visits)
+    n, regions = len(person), list(atlas("dkt62").regions.index)
+    X = pd.DataFrame(rng.normal(size=(n, 62 + len(AWKWARD))), columns=regions + AWKWARD)
+    X[AWKWARD] = X[AWKWARD].mask(rng.random((n, len(AWKWARD))) < 0.1)
+    y = np.array(classes)[person % len(classes)]
+    X["site"] = np.where(person // len(classes) % 2, "<i>north</i>", "south")
+    X.loc[(y == classes[0]) & (person < 12), "site"] = "controls only"
+    items = Modality("items", {c: [c] for c in AWKWARD}, domains={"@domain": AWKWARD[:2]})
+    layout = Layout([Modality("mri", {r: [r] for r in regions}, atlas="dkt62"), items], "site")
+    covariates = pd.DataFrame({"age": rng.integers(60, 90, n_people)[person] * 1.0, "site": X["site"]})
+    ids = np.array([f"SECRET{k}" for k in person])
+    extras = {"simulated": True, "dropped": {"no label": 3}, "left_out": {"-2+3": "constant"}}
+    return Cohort("made-up", X, y, tuple(classes), person, ids, layout, covariates, Recipe.of(X), **extras)
+
+
+def made_up_model(label, method, signal, cohort, folds, rng):
+    """Predictions whose logits are noise plus `signal` for the true class; None gives constant ones."""
+    truth = cohort.y[:, None] == np.array(cohort.classes)
+    p = np.full((folds[-1].repeat + 1, *truth.shape), np.nan)
+    for fold in folds:
+        own = truth[fold.test]
+        logits = 0.0 * own if signal is None else signal * own + rng.normal(size=own.shape)
+        p[fold.repeat, fold.test] = softmax(logits, axis=1)
+    losses = [(1 / np.arange(1, 30) + rng.normal(0.3, 0.02, 29)).tolist() for _ in range(2)]
+    curves = {"network": [dict(zip(("loss", "validation_loss"), losses))]} if method != "logistic" else {}
+    return Model(label, method, p, p.argmax(axis=2), p[..., 0] < 0.3, {"head": {"lr": 0.1}}, curves)
+
+
+@pytest.fixture(scope="session")
+def make_evidence():
+    def make(models, classes=("CN", "AD"), design="kfold", repeats=1, n_people=120, n_visits=1):
+        """`models` maps labels to (method, signal)."""
+        rng = np.random.default_rng(0)
+        cohort = made_up_cohort(classes, n_people, n_visits, rng)
+        folds = outer_splits(cohort, kind=design, repeats=repeats)
+        made = [made_up_model(label, *own, cohort, folds, rng) for label, own in models.items()]
+        return Evidence(cohort, design, folds, made)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def write_full():
+    def write(folder, evidence):
+        """A report with every section, on made-up importance and synthetic rows."""
+        rng, layout = np.random.default_rng(0), evidence.cohort.layout
+        parts = [Part("modality", m.name, m.name) for m in layout.modalities]
+        parts += [
+            Part("region" if m.atlas else "item", m.name, n) for m in layout.modalities for n in m.nodes
+        ]
+        effects = rng.random((len(parts), 40, 2)) * rng.random((len(parts), 1, 1)) ** 6 / 3
+        y = np.arange(30) % len(evidence.cohort.classes)
+        train, held, made = (Sample(rng.normal(size=(30, 5)), y, np.arange(30)) for _ in range(3))
+        model = evidence.champion
+        model.distances["features"] = [
+            class_distances(*held[:2], *made[:2], *train[:2], evidence.cohort.classes)
+        ]
+        generated = Synthetic(model, AWKWARD, [fidelity(train, held, made)])
+        return write_report(
+            folder, evidence, importance=dict(zip(parts, summarise(effects))), generated=generated
+        )
+
+    return write

@@ -1,0 +1,153 @@
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from adml.report.build import write_report
+from adml.report.sections.clinical import clinical
+from adml.report.sections.comparison import against_best
+from adml.report.sections.summary import summary
+
+MEASURE = """
+<script>
+onload = () => {
+  const page = document.querySelector("iframe").contentDocument, faults = [];
+  const apart = (a, b) =>
+    a.right < b.left + 1 || b.right < a.left + 1 || a.bottom < b.top + 2 || b.bottom < a.top + 2;
+  for (const image of page.images) if (!image.naturalWidth) faults.push("broken: " + image.alt);
+  for (const box of page.querySelectorAll("html, figure > div"))
+    if (box.scrollWidth > box.clientWidth) faults.push("too wide: " + box.innerText.slice(0, 60));
+  for (const svg of document.querySelectorAll("svg")) {
+    const frame = svg.getBoundingClientRect(), texts = [...svg.querySelectorAll("text")];
+    const boxes = texts.map(text => text.getBoundingClientRect());
+    boxes.forEach((a, i) => {
+      if (a.left < frame.left || a.right > frame.right || a.top < frame.top || a.bottom > frame.bottom)
+        faults.push("clipped: " + texts[i].textContent);
+      boxes.slice(0, i).forEach((b, j) => {
+        if (!apart(a, b)) faults.push(`overlap: ${texts[i].textContent}, ${texts[j].textContent}`);
+      });
+    });
+  }
+  document.body.textContent = JSON.stringify({faults, images: page.images.length, text: page.body.innerText});
+};
+</script>
+"""
+
+
+@pytest.fixture(scope="module")
+def crowded(make_evidence, write_full, tmp_path_factory):
+    """Twenty models, three classes, repeat visits, repeated holdout and awkward names."""
+    models = {f"graph_fusion_without_synthetic_pretraining_{k}": ("graph_fusion", k / 8) for k in range(18)}
+    models |= {"<b>x</b>": ("logistic", 0.2), "=1+1": ("majority", None)}
+    classes = ("Cognitively normal", "a_b%", "<script>AD")
+    evidence = make_evidence(models, classes, "holdout", repeats=3, n_people=150, n_visits=2)
+    folder = tmp_path_factory.mktemp("crowded")
+    return folder, write_full(folder, evidence)
+
+
+def table(folder, name):
+    return pd.read_csv(folder / "tables" / f"{name}.csv", index_col=0)
+
+
+def test_a_browser_shows_every_figure_with_nothing_clipped_or_overlapping(crowded, tmp_path):
+    if not (browser := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    folder, _ = crowded
+    figures = [path.read_text("utf-8") for path in (folder / "figures").iterdir()]
+    frame = f'<iframe width=920 srcdoc="{html.escape((folder / "report.html").read_text("utf-8"))}"></iframe>'
+    inline = "".join(svg[svg.index("<svg") :] for svg in figures)
+    (tmp_path / "page.html").write_text(f"<meta charset=utf-8>{frame}{inline}{MEASURE}", "utf-8")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    quiet += ["--disable-quic", "--no-first-run", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
+    command = [browser, "--headless", *quiet, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
+    dom = subprocess.run(
+        [*command, (tmp_path / "page.html").as_uri()], capture_output=True, timeout=120, check=True
+    )
+    seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom.stdout.decode(), re.S)[1]))
+    assert seen["faults"] == []
+    assert seen["images"] == len(figures) == 11
+    for name in ("<b>x</b>", "<script>AD", "Site: <i>north</i>", "$\\frac$ & {c}", "is simulated"):
+        assert name in seen["text"]
+
+
+def test_the_files_hold_no_id_no_failed_number_and_no_link_to_elsewhere(crowded):
+    folder, metrics = crowded
+    assert np.isfinite(list(metrics.values())).all()
+    for path in folder.rglob("*.*"):
+        text = re.sub('base64,[^"]*', "", path.read_text("utf-8"))
+        assert not re.search(r"SECRET|\bnan\b|\binf\b|\bNone\b", text), path.name
+    links = re.findall('(?:src|href)="(.{5})', (folder / "report.html").read_text("utf-8"))
+    assert set(links) == {"data:", "#sect"}
+
+
+def test_every_model_is_in_the_tables_and_keeps_one_colour(crowded):
+    folder, _ = crowded
+    assert (len(table(folder, "discrimination")), len(table(folder, "all_pairs"))) == (20, 190)
+    page = (folder / "report.html").read_text("utf-8")
+    swatches = set(re.findall(r'border-color: (#\w+)"></i>(.*?)\s*</td>', page))
+    assert len(swatches) == len(dict(swatches)) == 20
+    (baseline,) = (colour for colour, name in swatches if html.unescape(name) == "<b>x</b>")
+    for name in ("auc", "roc", "calibration", "decision_curves"):
+        assert baseline in (folder / "figures" / f"{name}.svg").read_text("utf-8")
+
+
+def test_one_model_over_sites_is_pooled_and_a_site_of_one_class_is_undefined(make_evidence, tmp_path):
+    evidence = make_evidence({"only": ("mffgcn", 1)}, design="site")
+    metrics = write_report(tmp_path, evidence)
+    p = evidence.best.probabilities[0, :, 1]
+    assert metrics["only/auc"] == pytest.approx(roc_auc_score(evidence.y, p)) == metrics["corrected_auc"]
+    groups = table(tmp_path, "subgroups")
+    assert groups.loc["Site: controls only", "AUC"].startswith("undefined: ")
+    south = evidence.cohort.X["site"] == "south"
+    assert float(groups.loc["Site: south", "AUC"]) == pytest.approx(
+        roc_auc_score(evidence.y[south], p[south])
+    )
+    assert float(groups.loc["Site: south", "Sensitivity"]) == (p[south & (evidence.y == 1)] > 0.5).mean()
+
+
+def test_perfect_constant_and_identical_models_give_exact_values(make_evidence, tmp_path):
+    evidence = make_evidence({"perfect": ("graph_fusion", 1000), "constant": ("majority", None)})
+    twin = replace(evidence.models[0], label="twin")
+    metrics = write_report(tmp_path, replace(evidence, models=[*evidence.models, twin]))
+    assert [metrics[f"perfect/{name}"] for name in ("auc", "pooled_auc_high", "brier", "ece")] == [1, 1, 0, 0]
+    assert [metrics[f"twin/p_{name}"] for name in ("delong", "mcnemar", "corrected_t")] == [1, 1, 1]
+    assert metrics["constant/auc"] == 0.5
+    assert not {"perfect/calibration_slope", "constant/screening_ppv", "constant/p_delong"} & set(metrics)
+
+
+@pytest.mark.parametrize(
+    ("models", "phrase"),
+    [
+        ({"net": ("mffgcn", 3), "plain": ("svm", 0.3)}, "baseline is plain, .* The two differ significantly"),
+        ({"net": ("mffgcn", 1), "plain": ("svm", 1)}, "do not differ significantly"),
+        (
+            {"net": ("mffgcn", 0.5), "plain": ("svm", 3)},
+            "itself a simple baseline.* best fusion model is net",
+        ),
+        ({"a": ("gcn", 0), "b": ("gat", 0)}, "not clearly better than chance.* No simple baseline"),
+    ],
+)
+def test_the_summary_says_what_the_numbers_say(models, phrase, make_evidence):
+    blocks = summary(make_evidence(models)).blocks
+    assert re.search(phrase, " ".join(block for block in blocks if isinstance(block, str)))
+
+
+def test_tests_count_people_and_not_visits(make_evidence):
+    evidence = make_evidence({"a": ("mffgcn", 2), "b": ("svm", None)}, n_people=40, n_visits=10)
+    (found,) = against_best(evidence).values()
+    assert 10 < found.mcnemar.first + found.mcnemar.second <= 40
+
+
+def test_screening_uses_the_stored_thresholds_and_the_stated_prevalence(make_evidence):
+    evidence = replace(make_evidence({"a": ("svm", 1)}), prevalence=0.02)
+    flagged, affected = evidence.best.flagged[0], evidence.y == 1
+    true, false = 0.02 * flagged[affected].mean(), 0.98 * flagged[~affected].mean()
+    assert clinical(evidence).metrics["a/screening_ppv"] == pytest.approx(true / (true + false))

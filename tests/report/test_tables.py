@@ -1,0 +1,31 @@
+import csv
+import io
+
+from adml.evaluation.bootstrap import Interval
+from adml.report.tables import PValue, Share, Table, Undefined
+
+TABLE = Table(
+    "scores",
+    "100% of a_b",
+    ["=name", "AUC", "p", "Blank"],
+    [
+        ["=1+1", Interval(0.123456789, -0.0001, 0.5), PValue(1e-9), Share(0.25)],
+        ["[<b>x</b>] a_b% \\input{c}", Undefined("One class."), -2.5, 1200],
+    ],
+)
+
+
+def test_csv_keeps_every_digit_and_runs_no_formula():
+    assert list(csv.reader(io.StringIO(TABLE.csv()))) == [
+        ["'=name", "AUC", "AUC low", "AUC high", "p", "Blank"],
+        ["'=1+1", "0.123456789", "-0.0001", "0.5", "1e-09", "0.25"],
+        ["[<b>x</b>] a_b% \\input{c}", "undefined: One class.", "", "", "-2.5", "1200"],
+    ]
+
+
+def test_latex_sets_names_as_text_and_gives_the_reason_for_a_gap():
+    lines = TABLE.latex().splitlines()
+    assert r"\caption{100\% of a\_b {[}1] One class.}" in lines
+    assert r"=1+1 & 0.123 (0.000, 0.500) & \textless{}0.001 & 25.0\% \\" in lines
+    name = r"{[}\textless{}b\textgreater{}x\textless{}/b\textgreater{}] a\_b\% \textbackslash{}input\{c\}"
+    assert name + r" & undefined {[}1] & $-$2.500 & 1,200 \\" in lines
