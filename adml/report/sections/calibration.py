@@ -1,5 +1,7 @@
 """Whether the stated probabilities come true."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.calibration import calibration_curve
 
@@ -29,11 +31,12 @@ def _curves(evidence: Evidence) -> Figure:
         unit_square(own, short(name, 26), "Predicted probability", "Observed share")
     caption = f"Calibration curves, in {n_bins} bins of equal count. The diagonal is ideal."
     if evidence.binary:
-        looks = [{"color": GREY, "alpha": 0.45, "histtype": "stepfilled"}, {"color": INK, "histtype": "step"}]
+        looks: list[dict[str, Any]] = [
+            {"color": GREY, "alpha": 0.45, "histtype": "stepfilled"},
+            {"color": INK, "histtype": "step"},
+        ]
         for k, (name, look) in enumerate(zip(evidence.cohort.classes, looks)):
-            axes[1].hist(
-                best.p[best.y == k, 1].clip(0, 1), np.linspace(0, 1, 21), label=short(name, 20), **look
-            )
+            axes[1].hist(best.p[best.y == k, 1].clip(0, 1), 20, range=(0, 1), label=short(name, 20), **look)
         axes[1].set(title=short(evidence.best.label), xlabel="Predicted probability", ylabel="Predictions")
         axes[1].margins(y=0.2)
         axes[1].legend(handles=list(axes[1].patches), loc="upper center", ncols=2, handlelength=1.2)
@@ -44,7 +47,7 @@ def _curves(evidence: Evidence) -> Figure:
 
 def calibration(evidence: Evidence) -> Section:
     rows: list[list[Cell]] = []
-    metrics = {}
+    metrics: dict[str, float] = {}
     for model in evidence.ranked:
         tested = evidence.tested(model)
         for k, name in evidence.targets.items():

@@ -6,7 +6,7 @@ from adml.evaluation.clinical import net_benefit, predictive_values, rate
 from adml.evaluation.metrics import risk
 from adml.report.document import Section
 from adml.report.evidence import Evidence
-from adml.report.figures import GUIDE, INK, Figure, legend, line, panels
+from adml.report.figures import GREY, INK, Figure, legend, line, panels
 from adml.report.tables import Cell, Table, defined, percent
 
 THRESHOLDS = np.arange(1, 91) / 100
@@ -24,8 +24,8 @@ def _decision_curves(evidence: Evidence) -> list[Figure | Table]:
     canvas, (axes,) = panels(1, columns=1, height=2.9, width=6)
     for model in evidence.drawn:
         axes.plot(THRESHOLDS, benefits[evidence.ranked.index(model)], **line(evidence, model))
-    axes.plot(THRESHOLDS, benefits[-1], label="Treat all", **GUIDE | {"linewidth": 1.4})
-    axes.axhline(0, label="Treat none", **GUIDE | {"color": INK})
+    axes.plot(THRESHOLDS, benefits[-1], label="Treat all", color=GREY, linewidth=1.4)
+    axes.axhline(0, label="Treat none", color=INK, linewidth=0.8)
     share = (evidence.tested(evidence.best).y > 0).mean()
     axes.set(xlabel="Risk at which one would act", ylabel="Net benefit", xlim=(0, THRESHOLDS[-1]))
     axes.set_ylim(-0.2 * share, 1.08 * share)
@@ -44,7 +44,7 @@ def _decision_curves(evidence: Evidence) -> list[Figure | Table]:
 
 def clinical(evidence: Evidence) -> Section:
     rows: list[list[Cell]] = []
-    metrics = {}
+    metrics: dict[str, float] = {}
     for model in evidence.ranked:
         tested = evidence.tested(model)
         affected = tested.y > 0

@@ -1,5 +1,7 @@
 """What the champion's predictions rest on."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap
@@ -15,6 +17,7 @@ from adml.report.tables import Cell, Table
 
 TOP = 15
 N_NUMBERED = 5
+NUMERAL: dict[str, Any] = {"ha": "center", "va": "center_baseline", "size": 7, "weight": "bold"}
 SHIFT = "Mean change in probability"
 # Each view's title, its hemisphere, and the coordinates that run across and up it.
 VIEWS = [
@@ -83,15 +86,8 @@ def _brain(
         for rank, region in enumerate(numbered, 1):
             if region in at:
                 ink = "white" if values[region] > 0.65 * largest else INK
-                view.text(
-                    *at[region],
-                    str(rank),
-                    ha="center",
-                    va="center_baseline",
-                    color=ink,
-                    size=7,
-                    weight="bold",
-                )
+                across_mm, up_mm = at[region]
+                view.text(across_mm, up_mm, str(rank), color=ink, **NUMERAL)
         view.margins(0.11, 0.15)
         view.set_aspect("equal", adjustable="datalim")
         view.set_title(heading)
