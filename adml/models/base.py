@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
-import sklearn
 import torch
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
@@ -74,7 +73,8 @@ class Estimator(Settings):
     def root(self, rows: str, layout: Layout) -> str:
         """What every step's key starts from. `rows` is the `rows_digest` of the training data."""
         shared = [asdict(layout), self.preprocessing.to_dict(), self.bagging.to_dict(), self.random_state]
-        machine = [resolve_device(self.device), self.threads, torch.__version__, sklearn.__version__]
+        # "cuda" is taken at its word here: a driver without a GPU may plan for workers that have one.
+        machine = [resolve_device(self.device) if self.device == "auto" else self.device, self.threads]
         return digest(rows, shared, machine, source_digest("data", "nn", "models"))
 
     def prepare(self, X: Any, y: Any, groups: Any = None) -> Prepared:

@@ -79,11 +79,12 @@ class Step:
         return states[index]
 
 
-def in_order(steps: Iterable[Step]) -> list[Step]:
-    """The steps with all that they need, upstream first, each once."""
+def in_order(steps: Iterable[Step], have: Callable[[Step], bool] = lambda step: False) -> list[Step]:
+    """What must be fitted to get `steps`, upstream first, each once. A step at hand needs nothing."""
     found: dict[str, Step] = {}
     for step in steps:
-        found |= {earlier.key(""): earlier for earlier in (*in_order(step.needs), step)}
+        if not have(step):
+            found |= {earlier.key(""): earlier for earlier in (*in_order(step.needs, have), step)}
     return list(found.values())
 
 

@@ -1,0 +1,109 @@
+"""What stages print on stdout: tables for people, or one JSON object."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from adml.stages.experiment import Experiment
+    from adml.stages.results import Result
+
+DISTANCES = ("mmd", "frechet", "energy", "ks")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a stage did for one task. `extra` has any further keys of the JSON object."""
+
+    experiment: "Experiment"
+    results: Sequence["Result"] = ()
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    def summary(self) -> dict[str, Any]:
+        models = {r.label: r.metrics | {"run_id": r.run_id, "reused": r.reused} for r in self.results}
+        return (
+            {"cohort": self.experiment.cohort.summary()} | ({"models": models} if models else {}) | self.extra
+        )
+
+
+def show(outcomes: Sequence[Outcome], as_json: bool) -> None:
+    if as_json:
+        summaries = {outcome.experiment.cohort.name: outcome.summary() for outcome in outcomes}
+        click.echo(json.dumps({"tasks": summaries} if len(outcomes) > 1 else outcomes[0].summary(), indent=1))
+        return
+    for outcome in outcomes:
+        _show_one(outcome)
+    if len(outcomes) > 1 and outcomes[0].results and outcomes[0].results[0].kind == "classifier":
+        metric = outcomes[0].experiment.pipeline.table[0]
+        cells = [{result.label: _cell(result, metric) for result in outcome.results} for outcome in outcomes]
+        tasks = ["-".join(outcome.experiment.cohort.classes[::-1]) for outcome in outcomes]
+        rows = [[label, *(task.get(label, "") for task in cells)] for label in cells[0]]
+        _table(f"{metric} by task{_simulated(outcomes[0])}", ["model", *tasks], rows)
+
+
+def _show_one(outcome: Outcome) -> None:
+    experiment, results, extra = outcome.experiment, outcome.results, outcome.extra
+    title, folds = experiment.cohort.name + _simulated(outcome), len(experiment.folds)
+    if results and results[0].kind == "classifier":
+        how = (
+            f"pooled over {folds} sites"
+            if experiment.pipeline.splits.kind == "site"
+            else f"mean ± SD over {folds} test folds"
+        )
+        metrics = experiment.pipeline.table
+        _table(
+            f"{title}: {how}",
+            ["model", *metrics],
+            [[r.label, *(_cell(r, m) for m in metrics)] for r in results],
+        )
+    elif results:
+        space = "raw" if results[0].kind == "generator" else "embedding"
+        rows = [
+            [r.label, name, *(_distance(r, d, name) for d in DISTANCES)]
+            for r in results
+            for name in experiment.cohort.classes
+        ]
+        _table(
+            f"{title}: synthetic against held-out subjects, {space} space (real against real)",
+            ["model", "class", *DISTANCES],
+            rows,
+        )
+    elif not extra:
+        click.echo(f"{title}: digest {experiment.cohort.digest}, {folds} test folds")
+    if "reason" in extra:
+        click.echo(extra["reason"])
+    if "report" in extra:
+        click.echo(f"Report:        {extra['report']}")
+    if champion := extra.get("champion"):
+        click.echo(f"Champion:      {champion['model']}, version {champion['version']}")
+        click.echo("Compare runs:  adml ui")
+        click.echo(f"Serve it:      adml serve {shlex.quote(champion['uri'])}")
+
+
+def _simulated(outcome: Outcome) -> str:
+    return " (simulated data)" * outcome.experiment.cohort.simulated
+
+
+def _cell(result: "Result", metric: str) -> str:
+    if metric not in result.metrics:
+        return "undefined"
+    return f"{result.metrics[metric]:.3f}" + (
+        f" ± {result.spread[metric]:.3f}" if metric in result.spread else ""
+    )
+
+
+def _distance(result: "Result", distance: str, name: str) -> str:
+    value, floor = (result.metrics.get(f"{distance}{suffix}/{name}") for suffix in ("", "_floor"))
+    return "undefined" if value is None else f"{value:.3g} ({floor:.3g})"
+
+
+def _table(title: str, header: list[str], rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(header, *rows)]
+    click.echo(f"\n{title}\n")
+    for row in (header, ["-" * width for width in widths], *rows):
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip())
+    click.echo()

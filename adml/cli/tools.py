@@ -1,0 +1,115 @@
+"""Commands for cohort files and registered models."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from adml.cli.options import FILE, table_options
+from adml.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from adml.models.served import Served
+
+MODEL_HELP = "MODEL is models:/NAME@ALIAS, models:/NAME/VERSION, or a cohort's name for its champion."
+
+
+def _load(model: str, kind: str = "classifier") -> "Served":
+    from adml.tracking.registry import load
+
+    loaded = load(model, kind)
+    if loaded.stored["cohort"]["simulated"]:
+        click.echo("This model was trained on simulated data.", err=True)
+    return loaded
+
+
+def _print_csv(frame: "pd.DataFrame") -> None:
+    from adml.report.tables import csv_text
+
+    sys.stdout.buffer.write(csv_text(frame).encode())
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=FILE)
+@table_options
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="cohort.yaml",
+    show_default=True,
+)
+def init(files: tuple[Path, ...], output: Path, **columns: Any) -> None:
+    """Write a cohort file for your tables."""
+    from adml.data.init import describe
+
+    if output.exists():
+        raise UserError(f"{output} exists already. Remove it, or name another file with --output.")
+    output.write_text(describe(files, folder=output.parent, **columns), encoding="utf-8")
+    click.echo(f"Wrote {output}. Read it through, then: adml run {output}", err=True)
+
+
+@click.command(epilog=MODEL_HELP)
+@click.argument("model")
+@click.argument("files", nargs=-1, required=True, type=FILE)
+def predict(model: str, files: tuple[Path, ...]) -> None:
+    """Score raw files, of the kind the model was trained on, as CSV."""
+    loaded = _load(model)
+    if loaded.kind == "generator":
+        raise UserError("That model is a generator. Use `adml sample` on it.")
+    ids, rows = loaded.recipe.read(files)
+    answer = loaded.predict(rows)
+    answer.insert(0, "id", ids)
+    _print_csv(answer)
+
+
+@click.command(epilog=MODEL_HELP)
+@click.argument("model")
+@click.option("-n", type=click.IntRange(min=1), default=100, show_default=True, help="How many subjects.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+def sample(model: str, n: int, seed: int) -> None:
+    """Make synthetic subjects, as CSV. They are not anonymous."""
+    from adml.models.served import ServedGenerator
+
+    loaded = _load(model, "generator")
+    if not isinstance(loaded, ServedGenerator):
+        raise UserError(f"That model is a {loaded.kind}. Name a generator, such as csf-generator.")
+    _print_csv(loaded.sample(n, seed))
+
+
+@click.command(epilog=MODEL_HELP)
+@click.argument("model")
+@click.option("--port", type=click.IntRange(1, 65535), default=5001, show_default=True)
+def serve(model: str, port: int) -> None:
+    """Serve a model over HTTP, on this machine only."""
+    from adml.tracking import servers
+
+    servers.require_free(port)
+    loaded = _load(model)
+    click.echo(f"Serving at http://{servers.HOST}:{port}/invocations", err=True)
+    servers.serve(loaded, port)
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(1, 65535), default=5000, show_default=True)
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+def ui(port: int, no_browser: bool) -> None:
+    """Open MLflow's run table."""
+    from adml.tracking import servers
+
+    servers.ui(port, click.echo if no_browser else lambda url: (click.echo(url), click.launch(url)))
+
+
+@click.command(epilog=MODEL_HELP)
+@click.argument("model", required=False)
+def doctor(model: str | None) -> None:
+    """Check and repair the store, or show a model's card and columns."""
+    from adml.stages.doctor import check_model, check_store
+
+    click.echo("\n".join(check_model(model) if model else check_store()))
+
+
+COMMANDS = [init, predict, sample, serve, ui, doctor]

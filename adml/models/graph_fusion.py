@@ -1,0 +1,91 @@
+"""The first paper's method: a generator, encoders pretrained on its samples, and a head on real subjects."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from adml.models import tabular
+from adml.models.base import Classifier, Scorer, chunked
+from adml.models.encoders import Encoder, Encoders, fit_encoders
+from adml.models.generator import Generator, fit_generator
+from adml.models.networks import Training, fit_network, on_arrays
+from adml.models.settings import Count, NonNegative, Rate, default
+from adml.models.state import State, restored, weights
+from adml.models.steps import Split, Step
+from adml.nn.layers import mlp
+
+TEACHERS = (
+    tabular.LogisticClassifier,
+    tabular.SVMClassifier,
+    tabular.BoostingClassifier,
+    tabular.ExtraTreesClassifier,
+)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Head(Training):
+    widths: tuple[Count, ...] = (64,)
+    dropout: Rate = 0.2
+    weight_decay: NonNegative = 0.01
+    fine_tune: bool = False  # train the encoders along with the head, which the paper leaves to future work
+
+
+class _Head(nn.Module):
+    """Standardise the embeddings, then classify."""
+
+    centre: Tensor
+    gain: Tensor
+
+    def __init__(self, d_in: int, n_classes: int, settings: Head) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(d_in))
+        self.register_buffer("gain", torch.ones(d_in))
+        self.classify = mlp(d_in, settings.widths, n_classes, settings.dropout)
+
+    def forward(self, z: Tensor) -> Tensor:
+        return self.classify((z - self.centre) * self.gain)
+
+
+def fit_head(split: Split, settings: Head, pretrained: State) -> State:
+    encoders = Encoders(pretrained).to(split.device)
+    train, validation = (
+        replace(rows, X=chunked(lambda X: encoders(split.tensor(X)).cpu().numpy(), rows.X))
+        for rows in (split.train, split.validation)
+    )
+    head = _Head(train.X.shape[1], split.n_classes, settings)
+    head.centre, head.gain = (
+        torch.from_numpy(train.X.mean(0)),
+        torch.full_like(head.gain, 1 / (train.X.std(0).mean() + 1e-6)),
+    )
+    if settings.fine_tune:
+        state = fit_network(split, nn.Sequential(encoders.requires_grad_(), head), settings)
+        state |= {"weights": weights(head), "encoders": weights(encoders)}
+    else:
+        state = fit_network(replace(split, train=train, validation=validation), head, settings)
+    return state | {"classes": split.n_classes}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class GraphFusionClassifier(Classifier):
+    """Graph Transformers pretrained on diffusion-generated subjects, frozen, and fused by a small network."""
+
+    generator: Generator = default(Generator())
+    encoder: Encoder = default(Encoder())
+    head: Head = default(Head())
+
+    def steps(self) -> tuple[Step, ...]:
+        needs = [Step("generator", fit_generator, self.generator)] if self.encoder.rows == "synthetic" else []
+        if self.encoder.labels == "teacher" and self.encoder.rows != "none":
+            needs += [step for teacher in TEACHERS for step in teacher().steps()]
+        encoders = Step("encoders", fit_encoders, self.encoder, tuple(needs))
+        return encoders, Step("head", fit_head, self.head, (encoders,))
+
+    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+        pretrained, fitted = states
+        encoders = Encoders(pretrained)
+        if "encoders" in fitted:
+            restored(encoders, fitted["encoders"])
+        head = _Head(len(fitted["weights"]["centre"]), fitted["classes"], self.head)
+        return on_arrays(nn.Sequential(encoders, restored(head, fitted["weights"])))

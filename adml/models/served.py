@@ -1,0 +1,156 @@
+"""Registered models: a fit on all subjects, with the recipe that turns raw rows into its input."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adml.data.cells import key
+from adml.data.recipe import Recipe
+from adml.errors import UserError
+from adml.models import catalog, state
+from adml.models.base import chunked
+from adml.models.encoders import Encoders
+from adml.models.generator import TabularDiffusion
+from adml.models.networks import on_arrays
+from adml.models.state import State
+from adml.models.table import Table, as_frame
+
+CHECK_ROWS = 8
+MAX_SAMPLE_CELLS = 50_000_000
+
+
+class Served:
+    """`stored` has the "kind", the "cohort" (name, classes, simulated), its "recipe" and the "model"."""
+
+    table: Table
+
+    def __init__(self, stored: State) -> None:
+        self.stored = stored
+        self.kind: str = stored["kind"]
+        self.classes: list[str] = stored["cohort"]["classes"]
+        self.recipe = Recipe.from_json(stored["recipe"])
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The answer for rows that the recipe has recoded."""
+        raise NotImplementedError
+
+    def respond(self, request: Any) -> pd.DataFrame:
+        """The answer to a request, with None in place of NaN, which JSON lacks."""
+        answer = self.predict(self.recode(_frame(request)))
+        return answer.astype(object).where(answer.notna(), None) if answer.isna().any(axis=None) else answer
+
+    def recode(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return self.recipe.recode(rows)
+
+
+class ServedClassifier(Served):
+    def __init__(self, stored: State) -> None:
+        super().__init__(stored)
+        self.model = catalog.rebuild(stored["model"])
+        self.table = self.model.table_
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A `p_<class>` per class, the decision, and a warning where a row calls for one."""
+        raw = self.table.encode(rows)
+        known = ~np.isnan(raw).all(1)
+        p, decision = np.full((len(raw), len(self.classes)), np.nan), np.full(len(raw), None)
+        if known.any():
+            p[known] = self.model.probabilities(raw[known])
+            decision[known] = np.array(self.classes, object)[self.model.decisions(p[known])]
+        warning = np.where(known, "", "no known value").astype(object)
+        far, names = self.table.far_out(raw), np.array(self.table.columns)
+        for i in np.flatnonzero(far.any(1)):
+            warning[i] = "far outside the training range: " + ", ".join(names[far[i]])
+        columns = {f"p_{name}": values for name, values in zip(self.classes, p.T)}
+        return pd.DataFrame(columns | {"decision": decision, "warning": warning})
+
+    def reproduces_checks(self) -> bool:
+        """Whether it still gives the probabilities that it gave, when it was fitted, for made-up rows."""
+        rows = pd.DataFrame(self.stored["check"]["rows"])
+        return np.allclose(self.model.predict_proba(rows), self.stored["check"]["p"], atol=1e-5, rtol=0)
+
+    def trained_on(self, rows: pd.DataFrame) -> np.ndarray:
+        """Which of these rows were among its training rows."""
+        return np.isin(fingerprints(self.table, rows), self.stored["fingerprints"])
+
+
+class ServedEncoder(Served):
+    def __init__(self, stored: State) -> None:
+        super().__init__(stored)
+        self.table = Table(stored["model"]["table"])
+        self.members = [on_arrays(Encoders(member)) for member in stored["model"]["members"]]
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Every member's embedding of every modality, as `<modality>.<member>.<dimension>`."""
+        raw, first = self.table.encode(rows), self.stored["model"]["members"][0]
+        X = self.table.transform(raw)
+        embedded = np.hstack([chunked(member, X) for member in self.members])
+        embedded[np.isnan(raw).all(1)] = np.nan
+        shape = np.ndindex(len(self.members), len(first["encoders"]), first["settings"]["embedding"])
+        return pd.DataFrame(
+            embedded, columns=[f"{first['encoders'][m]['name']}.{i}.{d}" for i, m, d in shape]
+        )
+
+
+class ServedGenerator(Served):
+    def __init__(self, stored: State) -> None:
+        super().__init__(stored)
+        self.table = Table(stored["model"]["table"])
+        self.model = TabularDiffusion().restore(self.table, self.classes, stored["model"]["members"])
+
+    def sample(self, n: int, seed: int) -> pd.DataFrame:
+        if n > (limit := MAX_SAMPLE_CELLS // len(self.table.columns)):
+            raise UserError(
+                f"This generator makes at most {limit:,} subjects at a time. Vary the seed for more."
+            )
+        rows, labels = self.model.sample(n, random_state=seed)
+        return pd.concat([rows, pd.Series(labels, name="synthetic_class")], axis=1)
+
+    def recode(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        asked = {"seed": 0} | rows.iloc[0].to_dict()
+        if (
+            len(rows) > 1
+            or set(asked) != {"n", "seed"}
+            or not all(str(v).isdecimal() for v in asked.values())
+        ):
+            raise UserError("Send a generator one row: a whole number 'n' and, if you like, a whole 'seed'.")
+        return self.sample(int(asked["n"]), int(asked["seed"]))
+
+
+def loads(data: bytes) -> Served:
+    stored = state.loads(data)
+    kinds = {"classifier": ServedClassifier, "encoder": ServedEncoder, "generator": ServedGenerator}
+    return kinds[stored["kind"]](stored)
+
+
+def checks(model: Any) -> State:
+    rows = model.table_.made_up(CHECK_ROWS)
+    return {
+        "rows": rows.astype(object).where(rows.notna(), None).to_dict("list"),
+        "p": model.predict_proba(rows),
+    }
+
+
+def fingerprints(table: Table, rows: pd.DataFrame) -> np.ndarray:
+    """A short one-way hash of each row, blind to the order of columns and to rounding in files."""
+    plain = Table({name: value for name, value in table.state.items() if name != "combat"})
+    order = np.argsort([key(column) for column in table.columns])
+    cells = np.nan_to_num(plain.encode(rows)[:, order], nan=np.pi).astype("<f4", order="C") + np.float32(0)
+    return np.frombuffer(b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in cells), "<i8")
+
+
+def _frame(request: Any) -> pd.DataFrame:
+    one_row = isinstance(request, Mapping) and not any(np.ndim(value) for value in request.values())
+    try:
+        frame = as_frame([{k: np.asarray(v).item() for k, v in request.items()}] if one_row else request)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"Send a table with named columns ({error}).") from None
+    if not len(frame):
+        raise UserError("The request has no rows.")
+    return frame

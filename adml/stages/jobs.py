@@ -1,0 +1,86 @@
+"""What a worker does: one model on one fold. Data and states go in, states and an outcome come out."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adml.errors import UserError
+from adml.models.base import Classifier, Prepared
+from adml.models.generator import TabularDiffusion
+from adml.models.state import State
+from adml.models.steps import Cache, Step, in_order, limited
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """Rows without their ids. `y` holds class positions."""
+
+    X: pd.DataFrame
+    y: np.ndarray
+    groups: np.ndarray
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model's steps, fitted on one fold's training subjects, and that fold's test subjects."""
+
+    model: Classifier
+    data: Prepared
+    cache: Cache
+    test: Subjects  # empty for the fit on all subjects
+    classes: Sequence[str]
+
+    def states(self, step: Step) -> list[State]:
+        """The step's state for each inner split."""
+        return [self.data.states([step], index, self.cache)[0] for index in range(len(self.data.indices))]
+
+    def classifier(self) -> Classifier:
+        return self.model.fit_prepared(self.data, self.cache)
+
+    def generator(self) -> TabularDiffusion:
+        step = named(self.model, "generator")
+        assert step is not None
+        return TabularDiffusion().restore(self.data.table, self.data.classes, self.states(step))
+
+
+def named(model: Classifier, name: str) -> Step | None:
+    """The model's step of that name, such as "generator" or "encoders"."""
+    return next((step for step in in_order(model.outputs()) if step.name == name), None)
+
+
+@dataclass(frozen=True)
+class Job:
+    label: str
+    model: Classifier
+    fold: int  # position in `Experiment.folds`; one past the end is the fit on all subjects
+    steps: Sequence[Step]  # those whose states `work` uses; stored ones are handed over, others are fitted
+    work: Callable[[Fit], Any]  # a module-level function, or a partial of one
+
+
+@dataclass(frozen=True)
+class Done:
+    fitted: Cache  # only what the job was not handed
+    seconds: dict[str, float]  # by step key
+    outcome: Any
+
+
+def run(job: Job, train: Subjects, test: Subjects, classes: Sequence[str], known: Cache, root: str) -> Done:
+    with limited(job.model.threads):
+        model = job.model.updated({})
+        fit = Fit(model, model.prepare(train.X, train.y, train.groups), dict(known), test, classes)
+        if fit.data.root != root:
+            raise UserError(
+                "A worker differs from the driver in its adml code or its device. Install the same adml "
+                "everywhere, and choose the workers' device with --device."
+            )
+        seconds = {}
+        for step in in_order(job.steps, lambda step: step.key(root) in known):
+            start = time.perf_counter()
+            fit.states(step)
+            seconds[step.key(root)] = time.perf_counter() - start
+        outcome = job.work(fit)
+    return Done({key: fit.cache[key] for key in seconds}, seconds, outcome)

@@ -1,0 +1,54 @@
+"""Tell the user what was read, and log the cohort's summary and folds."""
+
+import json
+
+from adml.data.cohort import Cohort
+from adml.models.settings import dotted
+from adml.models.state import digest
+from adml.stages import console
+from adml.stages.experiment import Experiment
+
+
+def announce(cohort: Cohort) -> None:
+    summary = cohort.summary()
+    classes = ", ".join(f"{count} {name}" for name, count in summary["classes"].items())
+    size = f"{summary['subjects']:,} subjects in {summary['rows']:,} rows ({classes}), {summary['features']:,} features"
+    console.say(f"{cohort.name}{' (simulated data)' * cohort.simulated}: {size}")
+    reasons: dict[str, list[str]] = {}
+    for column, reason in cohort.left_out.items():
+        reasons.setdefault(reason, []).append(column)
+    lines = [f"Dropped {count:,} rows: {reason}" for reason, count in cohort.dropped.items()]
+    for reason, columns in reasons.items():
+        more = f" and {len(columns) - 8} more" if len(columns) > 8 else ""
+        lines.append(f"Left out {', '.join(columns[:8])}{more}: {reason}")
+    for line in filter(None, [*lines, *cohort.notes, cohort.credit]):
+        console.say(f"  {line}")
+
+
+def prepare(experiment: Experiment) -> str:
+    """Returns the run's id."""
+    cohort = experiment.cohort
+    summary = cohort.summary()
+    details = summary | {
+        "simulated": cohort.simulated,
+        "modalities": {
+            m.name: {"nodes": len(m.nodes), "columns": m.columns} for m in cohort.layout.modalities
+        },
+        "folds": [{"repeat": f.repeat, "train": len(f.train), "test": len(f.test)} for f in experiment.folds],
+        "dropped": cohort.dropped,
+        "left_out": cohort.left_out,
+        "notes": cohort.notes,
+    }
+    key = digest(details, experiment.scope)
+    splits = dotted(experiment.pipeline.splits.model_dump(), "splits.")
+    record = experiment.runs.find(key) or experiment.runs.log(
+        "prepare",
+        key=key,
+        params={"stage": "prepare", "digest": cohort.digest, "seed": experiment.pipeline.seed} | splits,
+        metrics=dotted(
+            {"cohort": {name: summary[name] for name in ("subjects", "rows", "features", "classes")}}
+        ),
+        tags=experiment.scope | {"simulated": cohort.simulated},
+        files={"cohort.json": json.dumps(details, indent=1).encode()},
+    )
+    return record.run_id

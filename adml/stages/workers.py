@@ -1,0 +1,82 @@
+"""Where jobs run: in this process, in local processes, or on a Dask cluster."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any
+
+from joblib import cpu_count
+
+from adml.errors import UserError
+
+GPU_JOBS = 4  # by default; each process takes its own share of the GPU's memory
+
+
+class Workers(ExitStack):
+    """Nothing is started until the first job. Leaving the `with` block stops whatever still runs."""
+
+    def __init__(self, jobs: int | None = None, scheduler: str | None = None, *, gpu: bool = False) -> None:
+        super().__init__()
+        self.jobs = jobs or min(cpu_count(), GPU_JOBS if gpu else cpu_count())
+        self.scheduler = scheduler
+
+    @property
+    def capacity(self) -> int:
+        """How many jobs to keep submitted: a worker should never wait while the driver writes."""
+        if self.scheduler:
+            return 2 * max(1, len(self._cluster.nthreads()))
+        return 1 if self.jobs == 1 else self.jobs + 1
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
+        if self.scheduler or self.jobs > 1:
+            return self._executor.submit(function, *arguments)
+        future: Future = Future()
+        try:
+            future.set_result(function(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    @cached_property
+    def _cluster(self) -> Any:
+        try:
+            from distributed import Client
+
+            return self.enter_context(Client(self.scheduler, timeout=20, set_as_default=False))
+        except ImportError:
+            raise UserError("--scheduler needs Dask. Install adml with its 'cluster' extra.") from None
+        except (OSError, ValueError):
+            raise UserError(f"No Dask scheduler answers at {self.scheduler}.") from None
+
+    @cached_property
+    def _executor(self) -> Executor:
+        if self.scheduler:
+            return self._cluster.get_executor(pure=False)
+        # Spawned, because neither CUDA nor OpenMP survives a fork.
+        pool = ProcessPoolExecutor(self.jobs, multiprocessing.get_context("spawn"), _follow_driver)
+        self.callback(_stop, pool)
+        return pool
+
+
+def _stop(pool: ProcessPoolExecutor) -> None:
+    for process in list(pool._processes.values()):
+        process.kill()
+    pool.shutdown(cancel_futures=True)
+
+
+def _follow_driver() -> None:
+    """The driver handles Ctrl-C; a worker only has to end when the driver does, however that comes."""
+
+    def wait() -> None:
+        driver = multiprocessing.parent_process()
+        assert driver is not None
+        driver.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()

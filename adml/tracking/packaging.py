@@ -1,0 +1,68 @@
+"""A served model as an MLflow pyfunc: its data, the code that reads it, and what that code needs."""
+
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mlflow.exceptions import BAD_REQUEST, MlflowException
+
+import adml
+from adml.errors import UserError
+from adml.models import served
+
+FOLDER = "model"
+DATA = "data/model.safetensors"
+REQUIREMENTS = [
+    "charset-normalizer",
+    "mlflow",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "pydantic",
+    "pyyaml",
+    "safetensors",
+    "scikit-learn",
+    "scipy",
+    "threadpoolctl",
+    "torch",
+    "torch-geometric",
+]
+
+
+def save(data: bytes, path: Path) -> None:
+    """There is no signature: MLflow's would drop a misspelt column silently, where adml refuses it by name."""
+    from mlflow import pyfunc
+
+    with TemporaryDirectory() as scratch:
+        file = Path(scratch, Path(DATA).name)
+        file.write_bytes(data)
+        # The embedded cohort's rows stay out, like the layers that prediction does not use.
+        unused = shutil.ignore_patterns("__pycache__", "csf*", "cli", "stages", "tuning", "report")
+        code = shutil.copytree(Path(adml.__file__).parent, Path(scratch, "adml"), ignore=unused)
+        # A local build's suffix, such as +cpu, names nothing that others can install.
+        pins = [f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS]
+        pyfunc.save_model(
+            str(path),
+            loader_module=__name__,
+            data_path=str(file),
+            code_paths=[str(code)],
+            pip_requirements=pins,
+        )
+
+
+class Pyfunc:
+    def __init__(self, model: served.Served) -> None:
+        self.model = model
+
+    def predict(self, model_input: Any, params: Any = None) -> Any:
+        try:
+            return self.model.respond(model_input)
+        except UserError as error:
+            raise MlflowException(str(error), BAD_REQUEST) from None
+
+
+def _load_pyfunc(path: str) -> Pyfunc:
+    """MLflow calls this, by this name."""
+    return Pyfunc(served.loads(Path(path).read_bytes()))

@@ -1,0 +1,179 @@
+"""A cohort's experiment: writing runs, and finding finished work again by its key."""
+
+import hashlib
+import os
+import platform
+import re
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
+
+import adml
+from adml.errors import UserError
+from adml.tracking import store
+
+KEY = "adml.key"
+PARENT = "mlflow.parentRunId"
+CURVE_POINTS = 100  # longer curves are thinned in the UI; the stored state has every point
+
+
+@dataclass(frozen=True)
+class Record:
+    """A finished run."""
+
+    run_id: str
+    tags: dict[str, str]
+    metrics: dict[str, float]
+    artifact_uri: str
+
+
+class Runs:
+    def __init__(self, name: str, description: str = "") -> None:
+        self.client = store.connect()
+        self.experiment_id = self._experiment(name, description)
+        store.close_abandoned(self.client)
+        # `mlflow run` opens a run of its own, elsewhere. It is pointed here, and closed if we are killed.
+        if outer := os.environ.get("MLFLOW_RUN_ID"):
+            tags = {
+                "mlflow.runName": f"mlflow run: see the experiment {name}",
+                store.OWNER: store.this_process(),
+            }
+            self.client.log_batch(outer, tags=[RunTag(*item) for item in tags.items()])
+
+    def _experiment(self, name: str, description: str) -> str:
+        if (found := self.client.get_experiment_by_name(name)) is None:
+            tags, location = {"mlflow.note.content": description}, None
+            if path := store.database():
+                tags[store.HOME], location = str(path.parent), str(path.parent / "mlruns" / name)
+            try:
+                return self.client.create_experiment(name, location, tags)
+            except MlflowException:  # another process may have been quicker
+                if (found := self.client.get_experiment_by_name(name)) is None:
+                    raise
+        if found.lifecycle_stage != "active":
+            raise UserError(
+                f"The experiment '{name}' was deleted. Restore it with `mlflow experiments restore -x "
+                f"{found.experiment_id}`, or remove it for good with `mlflow gc`."
+            )
+        return found.experiment_id
+
+    def search(self, tags: Mapping[str, str]) -> list[Record]:
+        """Finished runs with these tags, newest first. The values must be ours, never users' text."""
+        query = " AND ".join(
+            ["attributes.status = 'FINISHED'", *(f"tags.`{k}` = '{v}'" for k, v in tags.items())]
+        )
+        return [
+            _record(run) for run in self.client.search_runs([self.experiment_id], query, max_results=5000)
+        ]
+
+    def find(self, key: str) -> Record | None:
+        return next(iter(self.search({KEY: key})), None)
+
+    def read(self, record: Record, name: str) -> bytes | None:
+        """A file given to `log`. If it is lost or changed, the run is marked FAILED, so that it is redone."""
+        with TemporaryDirectory() as folder, suppress(MlflowException, FileNotFoundError):
+            data = Path(self.client.download_artifacts(record.run_id, name, folder)).read_bytes()
+            if _checksum(data) == record.tags.get(f"adml.sha256.{name}"):
+                return data
+        self.client.set_terminated(record.run_id, "FAILED")
+        return None
+
+    @contextmanager
+    def running(self, name: str, *, parent: str | None = None, started: float | None = None) -> Iterator[str]:
+        """An open run's id. It is FINISHED only if the block is."""
+        tags = {store.OWNER: store.this_process()} | ({PARENT: parent} if parent else {}) | environment()
+        start = int(1000 * (started or time.time()))
+        run_id = self.client.create_run(self.experiment_id, start, tags, name[:250]).info.run_id
+        try:
+            yield run_id
+        except BaseException as error:
+            with suppress(Exception):  # the store itself may be what failed
+                self.client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+            raise
+        self.client.set_terminated(run_id)
+
+    def write(
+        self,
+        run_id: str,
+        *,
+        key: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        metrics: Mapping[str, float] | None = None,
+        series: Mapping[str, Sequence[float | None]] | None = None,
+        tags: Mapping[str, Any] | None = None,
+        files: Mapping[str, bytes] | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        """`series` are metrics by step. `files` can be `read` back; `folder`'s content is uploaded as it is."""
+        if files:
+            with TemporaryDirectory() as scratch:
+                for name, data in files.items():
+                    Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
+                    Path(scratch, name).write_bytes(data)
+                self.client.log_artifacts(run_id, scratch)
+        if folder:
+            self.client.log_artifacts(run_id, str(folder))
+        now = int(1000 * time.time())
+        points = [Metric(metric_name(name), float(value), now, 0) for name, value in (metrics or {}).items()]
+        for name, values in (series or {}).items():
+            steps = range(len(values) - 1, -1, -max(1, len(values) // CURVE_POINTS))
+            points += [
+                Metric(metric_name(name), v, now, i + 1) for i in steps if (v := values[i]) is not None
+            ]
+        labels = {f"adml.sha256.{name}": _checksum(data) for name, data in (files or {}).items()}
+        labels |= dict(tags or {}) | ({KEY: key} if key else {})
+        self.client.log_batch(
+            run_id,
+            points,
+            [Param(metric_name(name), str(value)[:6000]) for name, value in (params or {}).items()],
+            [RunTag(name, str(value)[:8000]) for name, value in labels.items()],
+        )
+
+    def log(
+        self, name: str, *, parent: str | None = None, started: float | None = None, **content: Any
+    ) -> Record:
+        """Write a whole run at once. For `content`, see `write`."""
+        with self.running(name, parent=parent, started=started) as run_id:
+            self.write(run_id, **content)
+        return self.get(run_id)
+
+    def get(self, run_id: str) -> Record:
+        return _record(self.client.get_run(run_id))
+
+    def adopt(self, run_id: str, parent: str) -> None:
+        self.client.set_tag(run_id, PARENT, parent)
+
+
+def metric_name(text: str) -> str:
+    """MLflow allows few signs in a name. Others become their code point, so that names stay distinct."""
+    parts = [
+        re.sub(r"[^\w .-]|^\.+$", lambda m: f"_{ord(m[0][0]):x}_", part) or "_" for part in text.split("/")
+    ]
+    return "/".join(parts)[:250]
+
+
+def _record(run: Run) -> Record:
+    return Record(run.info.run_id, run.data.tags, run.data.metrics, run.info.artifact_uri)
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+@cache
+def environment() -> dict[str, str]:
+    packages = ", ".join(f"{name} {version(name)}" for name in ("torch", "scikit-learn", "numpy", "mlflow"))
+    return {
+        "adml.interpreter": sys.executable,
+        "adml.versions": f"adml {adml.__version__}, Python {platform.python_version()}, {packages}",
+    }

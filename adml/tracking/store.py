@@ -1,0 +1,151 @@
+"""Opening the MLflow store safely: its first creation, runs left by a kill, and a folder that has moved."""
+
+import logging
+import os
+import socket
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import psutil
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+from adml.errors import UserError
+
+SQLITE = "sqlite:///"
+HOME = "adml.home"  # experiment tag: the folder that its absolute artifact paths were written for
+OWNER = "adml.owner"  # run tag: the process that is writing it
+
+logging.getLogger("mlflow").setLevel(logging.ERROR)
+# MLflow's own retries wait for minutes on a server that is down.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+
+
+def tracking_uri() -> str:
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
+    return f"{SQLITE}{Path(uri.removeprefix(SQLITE)).resolve()}" if uri.startswith(SQLITE) else uri
+
+
+def database() -> Path | None:
+    """The store's SQLite file, unless it is a server."""
+    uri = tracking_uri()
+    return Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
+
+
+def connect(*, create: bool = True, moved_ok: bool = False) -> MlflowClient:
+    path = database()
+    if path and not path.exists():
+        if not create:
+            raise UserError(
+                f"There is no store at {path}. Run `adml run` here first, or set MLFLOW_TRACKING_URI."
+            )
+        _create(path)
+    client = MlflowClient(tracking_uri(), tracking_uri())
+    if path and not moved_ok and (homes := old_homes(client, path.parent)):
+        raise UserError(
+            f"This store was moved here from {min(homes)}. Run `adml doctor` to repair its paths."
+        )
+    return client
+
+
+def old_homes(client: MlflowClient, home: Path) -> set[str]:
+    return {e.tags[HOME] for e in client.search_experiments() if HOME in e.tags} - {str(home)}
+
+
+def _create(path: Path) -> None:
+    """Build the database aside and rename it: MLflow's own creation survives neither a race nor a kill."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{path}.lock"):
+        if path.exists():
+            return
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+        for leftover in path.parent.glob(f"{path.name}.new*"):
+            leftover.unlink()
+        draft = path.with_name(f"{path.name}.new")
+        SqlAlchemyStore(f"{SQLITE}{draft}", str(path.parent / "mlruns")).engine.dispose()
+        draft.replace(path)
+
+
+def this_process() -> str:
+    return _name(psutil.Process())
+
+
+def has_ended(owner: str) -> bool:
+    """Whether `owner` was a process on this machine that is gone."""
+    host, pid, _ = owner.rsplit(":", 2)
+    try:
+        process = psutil.Process(int(pid))
+        gone = _name(process) != owner or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        gone = True
+    return gone and host == socket.gethostname()
+
+
+def _name(process: psutil.Process) -> str:
+    return f"{socket.gethostname()}:{process.pid}:{process.create_time() - psutil.boot_time():.0f}"
+
+
+def close_abandoned(client: MlflowClient) -> int:
+    """Mark as KILLED the runs whose process died. Returns how many there were."""
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    running = client.search_runs(experiments, "attributes.status = 'RUNNING'")
+    dead = [run for run in running if OWNER in run.data.tags and has_ended(run.data.tags[OWNER])]
+    for run in dead:
+        client.set_terminated(run.info.run_id, "KILLED")
+    return len(dead)
+
+
+def repair() -> list[str]:
+    """Put right what can be, and say what was done."""
+    client, path, done = connect(moved_ok=True), database(), []
+    if path:
+        done += _repair_paths(path, old_homes(client, path.parent))
+    if count := close_abandoned(client):
+        done.append(f"Closed {count} run(s) that a killed process had left running.")
+    return done
+
+
+def _repair_paths(path: Path, homes: set[str]) -> list[str]:
+    # MLflow has no interface for changing a location, so this goes to its tables.
+    located = {
+        "experiments": ["artifact_location"],
+        "runs": ["artifact_uri"],
+        "logged_models": ["artifact_location"],
+        "model_versions": ["storage_location", "source"],
+    }
+    done = [f"Pointed the paths under {home} to {path.parent}." for home in sorted(homes)]
+    with closing(sqlite3.connect(path)) as db, db:
+        for home in homes:
+            paths = {"old": str(Path(home, "mlruns")), "new": str(path.parent / "mlruns")}
+            for table, columns in located.items():
+                for column in columns:
+                    db.execute(f"UPDATE {table} SET {column} = replace({column}, :old, :new)", paths)
+        db.execute("UPDATE experiment_tags SET value = ? WHERE key = ?", (str(path.parent), HOME))
+        # `mlflow ui` in an empty folder gives the Default experiment a location that only it can reach.
+        if db.execute(
+            "UPDATE experiments SET artifact_location = ? "
+            "WHERE experiment_id = 0 AND artifact_location LIKE 'mlflow-artifacts:%'",
+            (str(path.parent / "mlruns" / "0"),),
+        ).rowcount:
+            done.append("Gave the Default experiment a local artifact folder.")
+    return done
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn a failure of the store into one message."""
+    try:
+        yield
+    except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
+        cause = str(error).splitlines()[0][:300]
+        where = database() or "the tracking server that MLFLOW_TRACKING_URI names"
+        remedy = "that its disk has room and is writable" if database() else "that it is up and reachable"
+        raise UserError(f"Could not use {where}: {cause}\nCheck {remedy}. Finished work is kept.") from None
