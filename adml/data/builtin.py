@@ -1,68 +1,131 @@
-"""The built-in cohorts."""
+"""The built-in cohorts: one embedded, two fetched on demand, two simulated."""
 
+import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from adml.data.atlas import FILES, atlas
+from adml.data.atlas import FILES
+from adml.data.build import build
+from adml.data.cells import matching
 from adml.data.cohort import Cohort
-from adml.data.layout import Layout, Modality
+from adml.data.covariates import covariates_of, likely_columns
+from adml.data.readers import read_header
 from adml.data.recipe import Recipe
 from adml.data.simulated import adni_like, nacc_like
+from adml.data.spec import CohortSpec
+from adml.errors import UserError
 
 BUILT_IN = ("csf", "oasis1", "oasis1-3class", "darwin", "simulated-nacc", "simulated-adni")
 
+_GITHUB = "https://raw.githubusercontent.com"
+_OASIS = f"{_GITHUB}/ntustison/PaperANTsX/b1fdc63f65ca6eb7e56887df0cd665fa8f2b312a/Data/Oasis"
+_DARWIN = f"{_GITHUB}/rashadmd/DARWIN-Dataset/cf0e8effbe595f0abc4cd501e18ca18be071b03c"
+DOWNLOADS = {  # file in the cache -> (its folder on the web, SHA-256)
+    "oasis1/oasis.csv": (_OASIS, "202cb3edd50eeb9b012621b7eeff4ab605dfdc6caf7290fdddbdc8731a2df06f"),
+    "oasis1/antsThickness.csv": (_OASIS, "586b8859dbfeae49728738df41ed28e2601cc93a176a8cee830b59d72217cb05"),
+    "darwin/DARWIN.csv": (_DARWIN, "5497e2daaa8a0c5a975d5f647c1181b8a26447acd296f02765f52aead8224d82"),
+}
 
-def _clinical(domains):
-    return Modality("clinical", {c: [c] for own in domains.values() for c in own}, domains=domains)
+
+def fetch(name: str) -> Path:
+    """A pinned file, from the cache if it is there and intact."""
+    folder, checksum = DOWNLOADS[name]
+    path = Path(os.environ.get("ADML_DATA") or "~/.cache/adml").expanduser() / name
+    if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == checksum:
+        return path
+    import pooch
+
+    try:
+        pooch.retrieve(f"{folder}/{path.name}", f"sha256:{checksum}", path.name, path.parent)
+    except (OSError, ValueError) as error:
+        problem = "its checksum differs" if type(error) is ValueError else type(error).__name__
+        raise UserError(
+            f"Could not download {folder}/{path.name} ({problem}). Save that file as {path}, "
+            f"or set ADML_DATA to a folder that holds {name}."
+        ) from error
+    return path
 
 
-def built_in(name: str) -> Cohort:
-    root = Path(os.environ.get("ADML_DATA", ""))
-    if name == "csf":
-        X = pd.read_csv(FILES / "csf.csv.gz")
-        y, classes = X.pop("Class"), ("Control", "Impaired")
-        clinical = _clinical({"demographics": ["age", "male"], "apoe": ["Genotype"]})
-        layout = Layout([Modality("assays", {c: [c] for c in X if c not in clinical.nodes}), clinical])
-        cov = pd.DataFrame({"age": 1 / (1 - X["age"]), "sex": X["male"].map({0: "female", 1: "male"})})
-        cov["apoe4"] = np.where(X["Genotype"].str.contains("4"), "carrier", "non-carrier")
-    elif name == "darwin":
-        X = pd.read_csv(root / "darwin/DARWIN.csv")
-        y, classes, cov = X["class"], ("H", "P"), X[[]]
-        nodes = {f"task{t + 1}": list(X.columns[1 + 18 * t : 19 + 18 * t]) for t in range(25)}
-        layout = Layout([Modality("handwriting", nodes)])
-    elif name.startswith("oasis1"):
-        t = pd.read_csv(root / "oasis1/antsThickness.csv")
-        t["Subject"] = t["Subject"].str[:13]
-        X = pd.read_csv(root / "oasis1/oasis.csv").merge(t).query("Age >= 60").dropna(subset="CDR")
-        classes = ("CDR0", "CDR0.5", "CDR1plus") if "3" in name else ("Control", "Impaired")
-        y = np.array(classes)[np.minimum(2 * X["CDR"], len(classes) - 1).astype(int)]
-        nodes = {c[0] + "h_" + "".join(c.split(".")[1:]): [c] for c in t.columns[1:]}
-        clinical = _clinical(
-            {"demographics": ["Age", "Gender", "Educ", "SES"], "mmse": ["MMSE"], "volumes": ["eTIV", "nWBV"]}
-        )
-        layout = Layout([Modality("mri", nodes, atlas("dkt62").edges, atlas="dkt62"), clinical])
-        cov = pd.DataFrame({"age": X["Age"] * 1.0, "sex": X["Gender"].map({"F": "female", "M": "male"})})
-    else:
-        X, y, layout = nacc_like() if name == "simulated-nacc" else adni_like()
-        classes = tuple(c for c in ("CN", "MCI", "AD") if c in y)
-        cov = X[["age", "sex", "site"]].assign(
-            apoe4=X["apoe4"].map({0: "non-carrier", 1: "carrier", 2: "carrier"})
-        )
-    X = X[layout.columns + ([layout.site] if layout.site else [])]
-    X = X.astype(dict.fromkeys(X.select_dtypes("integer"), float))
+def _csf() -> dict:
+    assays = [c for c in read_header(FILES / "csf.csv.gz") if c not in ("age", "male", "Genotype", "Class")]
+    return {
+        "tables": [FILES / "csf.csv.gz"],
+        "label": "Class",
+        "modalities": {
+            "assays": {"columns": assays},
+            "clinical": {"domains": {"demographics": ["age", "male"], "apoe": ["Genotype"]}},
+        },
+        "credit": "Craig-Schapiro et al. 2011, PLoS ONE 6(4):e18850, from the R package modeldata (MIT).",
+    }
+
+
+def _oasis(three_classes: bool) -> dict:
+    two = {"Control": ["0"], "Impaired": ["0.5", "1", "2"]}
+    three = {"CDR0": ["0"], "CDR0.5": ["0.5"], "CDR1plus": ["1", "2"]}
+    domains = {
+        "demographics": ["Age", "Gender", "Educ", "SES"],
+        "mmse": ["MMSE"],
+        "volumes": ["eTIV", "nWBV"],
+    }
+    return {
+        "tables": [fetch("oasis1/oasis.csv"), fetch("oasis1/antsThickness.csv")],
+        "id": "Subject",
+        "id_pattern": r"OAS1_\d{4}_MR\d",
+        "label": "CDR",
+        "classes": three if three_classes else two,
+        # With the young among the controls, age alone would separate the classes.
+        "include": {"Age": {"min": 60}},
+        "modalities": {"mri": {"atlas": "dkt62"}, "clinical": {"domains": domains}},
+        "credit": "Data were provided by OASIS-1: Cross-Sectional: Principal Investigators: D. Marcus, "
+        "R. Buckner, J. Csernansky, J. Morris; P50 AG05681, P01 AG03991, P01 AG026276, R01 AG021910, "
+        "P20 MH071616, U24 RR021382. Marcus et al. 2007, doi:10.1162/jocn.2007.19.9.1498; thickness by "
+        "Tustison et al., doi:10.1101/2020.10.19.20215392. The OASIS data-use agreement forbids "
+        "re-identification.",
+    }
+
+
+def _darwin() -> dict:
+    path = fetch("darwin/DARWIN.csv")
+    measures = [column.removesuffix("25") for column in read_header(path) if column.endswith("25")]
+    nodes = {f"task{task}": [f"{measure}{task}" for measure in measures] for task in range(1, 26)}
+    return {
+        "tables": [path],
+        "id": "ID",
+        "label": "class",
+        "positive": "P",
+        "modalities": {"handwriting": {"nodes": nodes}},
+        "credit": "DARWIN, UCI data set 732 (doi:10.24432/C55D0K, CC BY 4.0): Cilia et al. 2022, "
+        "doi:10.1016/j.engappai.2022.104822.",
+    }
+
+
+def built_in(name: str, exclude: Sequence[str] = ()) -> Cohort:
+    if name.startswith("simulated-"):
+        return _simulation(name, exclude)
+    settings = _csf() if name == "csf" else _darwin() if name == "darwin" else _oasis(name.endswith("3class"))
+    cohort = build(CohortSpec.model_validate({"name": name, "exclude": list(exclude), **settings}))
+    if name == "csf" and "age" in cohort.X:
+        cohort.covariates.insert(0, "age", (1 / (1 - cohort.X["age"])).round(3))  # published as 1 - 1/years
+    return cohort
+
+
+def _simulation(name: str, exclude: Sequence[str]) -> Cohort:
+    X, y, layout = nacc_like() if name == "simulated-nacc" else adni_like()
+    layout = layout.select(drop=[c for name in exclude for c in matching([name], layout.columns) or [name]])
     rows = np.arange(len(X))
     return Cohort(
-        name,
-        X,
-        np.asarray(y, dtype=str),
-        classes,
-        rows,
-        (rows + 1).astype(str),
-        layout,
-        cov,
-        Recipe.of(X),
-        simulated=name.startswith("simulated"),
+        name=name,
+        X=X,
+        y=y,
+        classes=tuple(stage for stage in ("CN", "MCI", "AD") if stage in y),
+        groups=rows,
+        ids=(rows + 1).astype(str),
+        layout=layout,
+        covariates=covariates_of(X, likely_columns(list(X.columns)), layout.site),
+        recipe=Recipe.of(X[[*layout.columns, "site"]]),
+        simulated=True,
+        credit="Simulated data. No real subject is behind it, and its scores say nothing about real cohorts.",
     ).canonical()

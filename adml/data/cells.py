@@ -3,6 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -11,13 +14,13 @@ import pyarrow.compute as pc
 
 from adml.errors import UserError
 
-# "none" and "unknown" are answers in a text column, and blanks in a column of numbers.
 MISSING = {"", ".", "-", "--", "---", "–", "—", "?", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "\\n"}
 MISSING |= {"missing", "(blank)", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+# These are answers in a text column, and blanks in a column of numbers.
 NO_NUMBER = MISSING | {"none", "nil", "unknown", "unk", "nd", "n.d.", "not done", "not available"}
 BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
 
 
 def tidy(text: object) -> str:
@@ -25,20 +28,32 @@ def tidy(text: object) -> str:
     return " ".join(unicodedata.normalize("NFC", str(text)).translate(_INVISIBLE).split())
 
 
+def fold(text: object) -> str:
+    """The form in which typed words are compared."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+
+
+@lru_cache(maxsize=2**16, typed=True)
 def key(name: object) -> str:
-    """The form in which headers are compared: letter case, spaces and underscores do not count."""
-    return tidy(name).casefold().replace(" ", "_")
+    """The form in which headers are compared: letter case does not count, and a space is an underscore."""
+    return fold(name).replace(" ", "_")
+
+
+def matching(patterns: Iterable[str], columns: Iterable[str]) -> list[str]:
+    """The columns that are named, outright or by a pattern with * in it."""
+    exact = {key(pattern) for pattern in patterns}
+    globs = [pattern for pattern in exact if "*" in pattern]
+    return [c for c in columns if key(c) in exact or any(fnmatchcase(key(c), glob) for glob in globs)]
 
 
 def _unusual_number(text: str) -> float:
-    """A cell that is not a plain number. Infinity stands for 'cannot be read'."""
-    text = tidy(text).casefold()
+    text = fold(text)
     if text in NO_NUMBER:
         return np.nan
     if text in BOOLEANS:
         return BOOLEANS[text]
-    text = re.sub(r"^'?([<>]=?|[≤≥])? ?", "", text).replace("−", "-")
-    text = re.sub(r" ?%$", "", text)
+    text = re.sub(r"^'?([<>]=?|[≤≥])? ?| ?%$", "", text).replace("−", "-")
+    text = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", text)  # a spreadsheet's other formats for negatives
     return float(text) if re.match(NUMBER, text) else np.inf
 
 
@@ -56,48 +71,38 @@ def parse_numbers(cells: np.ndarray | pd.Series) -> np.ndarray:
     return numbers[encoded.indices.fill_null(len(words)).to_numpy()]
 
 
-def place(index: pd.Index, position: int) -> str:
-    """Where a row is. Tables read from a file have its name on their index, and its row numbers in it."""
-    if str(index.name).startswith("row of "):
-        return f"row {index[position]} of {str(index.name).removeprefix('row of ')}"
-    return f"row {position + 1}"
-
-
 def not_a_number(column: object, where: str, value: object) -> UserError:
     return UserError(
-        f"Column '{column}' needs numbers, but {where} holds '{str(value)[:40]}'. Correct it or leave it blank."
+        f"Column '{column}' needs finite numbers, but {where} holds '{tidy(value)[:40]}'. "
+        "Correct it or leave it blank."
     )
 
 
 def to_numbers(values: pd.Series) -> pd.Series:
     """A column as float64. Censored values such as '>1700' become their limit."""
     numbers = parse_numbers(values)
-    for row in np.flatnonzero(np.isinf(numbers))[:1]:
-        raise not_a_number(values.name, place(values.index, row), values.iloc[row])
+    if (unreadable := np.flatnonzero(np.isinf(numbers))).size:
+        raise not_a_number(values.name, f"row {unreadable[0] + 1}", values.iloc[unreadable[0]])
     return pd.Series(numbers, index=values.index, name=values.name)
 
 
-def word(cell: object) -> str | None:
-    """One cell as text, or None if it is blank."""
-    if cell is None or cell is pd.NA or cell is pd.NaT:
-        return None
-    text = tidy(cell)
-    if text.casefold() in MISSING:
-        return None
-    return text.rstrip("0").removesuffix(".") if re.fullmatch(r"-?(0|[1-9]\d*)\.\d*0", text) else text
+def words(cells: Iterable[object]) -> list[str | None]:
+    """Cells as stripped text, with None for blanks. 1 and 1.0 are both '1'."""
+    raw = ["" if cell is None or cell is pd.NaT else str(cell) for cell in cells]
+    clean = {text: re.sub(r"^(-?\d+)\.0+$", r"\1", tidy(text)) for text in set(raw)}
+    known = {text: word for text, word in clean.items() if word.casefold() not in MISSING}
+    return list(map(known.get, raw))
 
 
 def to_text(values: pd.Series) -> pd.Series:
-    """A column as stripped text with NaN blanks. 1 and 1.0 are both '1'."""
-    codes, cells = pd.factorize(values.astype("str"))
-    words = pd.array([*map(word, cells.tolist()), None], dtype="str")
-    return pd.Series(words.take(codes), index=values.index, name=values.name)
+    """A column as stripped text with NaN blanks."""
+    return pd.Series(words(values.tolist()), index=values.index, name=values.name, dtype="str")
 
 
 def one_spelling(text: pd.Series) -> pd.Series:
     """Words that differ only in letter case, all written in their commonest way."""
     counts = Counter(text.dropna().tolist())
-    usual = {w.casefold(): w for w in sorted(counts, key=lambda w: (counts[w], w))}
+    usual = {fold(word): word for word in sorted(counts, key=lambda word: (counts[word], word))}
     if len(usual) == len(counts):
         return text
-    return text.map({w: usual[w.casefold()] for w in counts}).astype("str")
+    return text.map({word: usual[fold(word)] for word in counts}).astype("str")

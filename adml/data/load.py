@@ -1,15 +1,13 @@
-"""From a name or a file to a cohort."""
+"""From a built-in name, a cohort file or one table to a cohort."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
+from adml.data.build import build
 from adml.data.builtin import BUILT_IN, built_in
-from adml.data.cohort import Cohort, safe_name
-from adml.data.layout import Layout
-from adml.data.recipe import Recipe
+from adml.data.cohort import Cohort
+from adml.data.spec import CohortSpec, read_spec
+from adml.errors import UserError, did_you_mean
 
 
 def load_cohort(
@@ -22,17 +20,20 @@ def load_cohort(
     exclude: Sequence[str] = (),
     allow: Sequence[str] = (),
 ) -> Cohort:
+    """Read, clean and check a cohort. The options override a cohort file's; the two lists add to its own."""
+    given = {"label": label, "positive": positive, "id": id, "site": site}
+    options = {name: value for name, value in given.items() if value is not None}
+    path = Path(source).expanduser()
     if source in BUILT_IN:
-        return built_in(source)
-    table = pd.read_csv(source, dtype={label: str, id: str, site: str}).dropna(subset=label)
-    y = table[label].to_numpy(dtype=str)
-    ids = np.asarray(table[id] if id else table.index + 1, dtype=str)
-    X = table.drop(columns=[label, *exclude, *([id] if id else [])])
-    X = X.astype(dict.fromkeys(X.select_dtypes(["integer", "bool"]), float))
-    classes = tuple(
-        sorted(set(y.tolist()), key=lambda c: (c == positive, c not in ("CN", "Control"), c == "AD", c))
-    )
-    layout = Layout.flat([c for c in X if c != site], site)
-    return Cohort(
-        safe_name(Path(source).stem), X, y, classes, ids, ids, layout, X[[]], Recipe.of(X, id)
-    ).canonical()
+        if options:
+            raise UserError(f"The built-in cohort '{source}' takes no --{next(iter(options))}. Leave it out.")
+        return built_in(source, exclude)
+    if not path.is_file():
+        hint = did_you_mean(source, BUILT_IN) or f" The built-in cohorts are {', '.join(BUILT_IN)}."
+        raise UserError(f"'{source}' is neither a file nor a built-in cohort.{hint}")
+    if path.suffix.lower() in (".yaml", ".yml"):
+        spec = read_spec(path)
+    else:
+        spec = CohortSpec(name=Path(path.name.removesuffix(".gz")).stem, tables=[path])
+    lists = {"exclude": [*spec.exclude, *exclude], "allow": [*spec.allow, *allow]}
+    return build(spec.model_copy(update=options | lists))

@@ -1,4 +1,4 @@
-"""Seeded simulations with the size and texture of the NACC and ADNI cohorts. No real subject is behind them."""
+"""Seeded simulations in the shape of the NACC and ADNI cohorts. No real subject is behind them."""
 
 import numpy as np
 import pandas as pd
@@ -90,7 +90,9 @@ def nacc_like() -> Simulation:
             ["married", "widowed", "divorced", "single"], n, p=[0.63, 0.19, 0.12, 0.06]
         ),
         "handedness": rng.choice(["right", "left", "both"], n, p=[0.89, 0.09, 0.02]),
-        "first_language": rng.choice(["English", "Spanish", "other", None], n, p=[0.89, 0.06, 0.03, 0.02]),
+        "first_language": rng.choice(
+            np.array(["English", "Spanish", "other", None]), n, p=[0.89, 0.06, 0.03, 0.02]
+        ),
         "living_situation": rng.choice(["with partner", "alone", "with family"], n, p=[0.62, 0.27, 0.11]),
     }
     domains = {"demographics": ["age", "sex", "education", *columns], "apoe": ["apoe4"], "mmse": ["mmse"]}
@@ -107,8 +109,8 @@ def nacc_like() -> Simulation:
 
     dkt = atlas("dkt62")
     names, centres = list(dkt.regions.index), dkt.regions[["x", "y", "z"]].to_numpy()
-    loading = np.array([0.45 if region.endswith(_VULNERABLE) else 0.12 for region in names])
-    atrophy = _mix(rng, severity[:, None], 0.7) * loading * rng.uniform(0.6, 1.3, len(names))
+    exposure = np.array([0.45 if region.endswith(_VULNERABLE) else 0.12 for region in names])
+    atrophy = _mix(rng, severity[:, None], 0.7) * exposure * rng.uniform(0.6, 1.3, len(names))
     thickness = _regions(rng, people, atrophy, centres)
     volume = 0.5 * thickness + 0.75 * _regions(rng, people, atrophy / 2, centres)
     volume += 0.6 * (people[["sex"]].to_numpy() == "male")

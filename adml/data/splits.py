@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from adml.data.cells import to_text
 from adml.errors import UserError
@@ -24,7 +22,7 @@ class Fold:
 
 
 def comparable(X: pd.DataFrame) -> tuple[np.ndarray, list[list[str]]]:
-    """The cells as one float32 matrix whose bytes are equal where the cells are, and each text column's words.
+    """The cells as a float32 matrix whose bytes are equal where they are, and each text column's words.
 
     Single precision hides the last digits, which spreadsheets and CSV writers round differently.
     """
@@ -48,6 +46,11 @@ def merge_identical(X: pd.DataFrame, groups: np.ndarray | None = None) -> np.nda
     person, n = pd.factorize(np.asarray(groups))[0], len(X)
     if len(person) != n or (person < 0).any():
         raise UserError(f"groups must name a person for each of the {n} rows, with no blanks.")
+    if same.max(initial=-1) == n - 1:
+        return person
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     links = coo_array((np.ones(n), (person, same + n)), shape=(2 * n, 2 * n))
     return pd.factorize(connected_components(links, directed=False)[1][person])[0]
 

@@ -1,0 +1,67 @@
+"""Decimal commas and thousands separators."""
+
+import re
+from dataclasses import replace
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from adml.data.table import Table
+from adml.errors import UserError
+
+_GAPS = "'’ \u00a0\u202f"
+
+
+def _written_with(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"([0-9]*|[1-9][0-9]{{0,2}}([{thousands}{_GAPS}][0-9]{{3}})+)"
+    return re.compile(rf"\s*[<>≤≥]?=? ?[-+−]?(?=.?[0-9]){whole}([{decimal}][0-9]+)?([eE][-+]?[0-9]+)? ?%?\s*")
+
+
+_STYLES = {".": _written_with(".", ","), ",": _written_with(",", ".")}
+
+
+def _marks(cell: str) -> set[str]:
+    """The decimal marks under which a cell is a number: both for '1,234', neither for a word."""
+    return {mark for mark, style in _STYLES.items() if style.fullmatch(cell)}
+
+
+def _shown(marks: dict[str, set[str]]) -> set[str]:
+    return {mark for possible in marks.values() if len(possible) == 1 for mark in possible}
+
+
+def with_decimal_points(table: Table, decimal: str | None, verbatim: set[str | None]) -> Table:
+    """Numbers rewritten plainly. '1,234' follows its column, then `decimal`, then the rest of the file."""
+    distinct = {c: pc.unique(pa.array(table.cells[c])) for c in table.cells.columns if c not in verbatim}
+    everything = pa.chunked_array(distinct.values(), pa.large_string())
+    if decimal != "," and not pc.any(pc.match_substring_regex(everything, f"[0-9][,{_GAPS}][0-9]")).as_py():
+        return table
+    marks = {c: {cell: _marks(cell) for cell in cells.to_pylist()} for c, cells in distinct.items()}
+    # A stray '1,2' among words is no number.
+    marks = {c: found for c, found in marks.items() if 2 * sum(map(bool, found.values())) >= len(found) - 2}
+    in_file = {decimal} if decimal else set().union(*map(_shown, marks.values()))
+    rewritten = {}
+    for column, found in marks.items():
+        likely = own if len(own := _shown(found)) == 1 else in_file
+        plain = {}
+        for cell, possible in found.items():
+            if possible and re.search(f"[.,{_GAPS}]", cell.strip()):
+                mark = _mark_of(table, column, cell, possible if len(possible) == 1 else likely)
+                plain[cell] = re.sub(f"[{'.' if mark == ',' else ','}{_GAPS}]", "", cell).replace(",", ".")
+        if any(old != new for old, new in plain.items()):
+            rewritten[column] = pd.array([plain.get(c, c) for c in table.cells[column].tolist()], dtype="str")
+    return replace(
+        table, cells=pd.DataFrame({c: rewritten.get(c, table.cells[c]) for c in table.cells.columns})
+    )
+
+
+def _mark_of(table: Table, column: str, cell: str, likely: set[str]) -> str:
+    if len(likely) == 1:
+        return next(iter(likely))
+    if "," not in cell:
+        return "."
+    where = table.where(column, table.cells[column].tolist().index(cell))
+    raise UserError(
+        f"In '{cell.strip()}' (column '{column}', {where}) the comma could mark decimals or thousands. "
+        "Save the file with decimal points, or put  decimal: ','  or  decimal: '.'  in a cohort file."
+    )

@@ -1,0 +1,37 @@
+# Columns that are left out by name, with the reason. Each entry is a regular expression for the whole
+# header, in lower case. Those under nacc and adni are ordinary words elsewhere (MEMORY, CORT, ARM), so
+# they count only in those studies' tables.
+anywhere:
+  states the diagnosis: >-
+    dx dx_.* .*_dx diag diagnosis.* .*_diagnosis dxchange dxcurren research_group naccudsd normcog
+    demented mcicrit.* impnomci.* nacctmci naccmci[mlaev] naccmciapx naccalz[dp] alzdis(if)?
+    (prob|poss)ad(if)? naccetpr predomsyn n?amndem (dyexec|ppa|ftd|lbd|psp|cbs|msa|cte|oth)syn
+    naccppa(g|me)? naccbvft nacclbd[sep] lbdis alcdem naccdepd nacctbidx dxmethod whodiddx scddxconf
+  is the clinician's judgement, on which the diagnosis rests: >-
+    cdr cdr[_.-].* cdr(glob|global|sum|sb|sob|lang) cdglobal global_cdr cogstat cvdcog strokcog
+    deccl(in|cog|be|mot) deccog(in)? decage (nacc)?cogage nacc(cog|beh|mot)f
+  follows from the diagnosis or lies in the future: >-
+    naccadmd nacc(reas|refr|idem|mcii|norm|died|autp|int|nurp|actv|novs|avst|nvst|days|braa|neur|yod|dage)
+    ptaddx ptcogbeg
+  is bookkeeping: >-
+    naccid naccadc naccvnum naccmnum naccmrfi formver colprot origprot imageuid fldstreng fsversion
+    update_stamp years_bl month_bl examdate visit(mo|day|yr|date) overallqc
+  holds remarks: remarks? comments? notes?
+  has no header: unnamed(:)?_\d+ __index_level_\d+__
+nacc:
+  states the diagnosis: >-
+    mci scd mbi [cb]dom.* pca ftld.* psp cort cvd msa cte caa late downs hunt prion othcog cogoth.*
+    demun dep (?!digif$).*if amylpet taupet(ad)? csfad fdgad bloodad structad hippatr amylcsf csftau
+  is the clinician's judgement, on which the diagnosis rests: >-
+    memory orient judgment commun homehobb perscare comport decsub decin
+    cog(mem|ori|judg|lang|vis|attn|fluc|flago|mode|modex) course frstchg b9chg
+    be(apathy|dep|vhall|vwell|vhago|ahall|del|disin|irrit|agit|perch|rem|remago|anx|othrx?|modex?|age)
+    mo(gait|falls|trem|slow|modex?|mopark|moals|age)
+  follows from the diagnosis or lies in the future: rxnormid.* drug\d+ independ residenc np(?!iq|sy).*
+  is bookkeeping: packet
+adni:
+  states the diagnosis: dx.* arm group
+  defines ADNI's diagnostic groups: mmse ldeltotal mpacc.*
+  is a score that the diagnosis draws on: faq moca adas.* ravlt.* ecog.*
+  repeats the baseline visit: .*_bl
+  is bookkeeping: rid ptid site siteid month m phase

@@ -1,0 +1,132 @@
+"""Joining tables by id, by id and visit, or by nearest date."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from adml.data.cells import parse_numbers, to_text
+from adml.data.table import Table
+from adml.errors import UserError
+
+Pairs = tuple[np.ndarray, np.ndarray]  # row positions in the left and in the right table
+
+
+def join(left: Table, right: Table, max_gap_days: int) -> Table:
+    """The rows that are in both tables, in the left one's order, with a note of what was lost."""
+    if not _people(left).dropna().isin(_people(right)).any():
+        # FreeSurfer's longitudinal tables name both the scan and the person; the other table may hold either.
+        left, right = (t.with_keys(id=t.keys["person"]) if "person" in t.keys else t for t in (left, right))
+    shared = set(left.keys) & set(right.keys)
+    if "date" in shared and "visit" not in shared:
+        how, (ours, theirs) = (
+            f"id and nearest date within {max_gap_days} days",
+            _by_date(left, right, max_gap_days),
+        )
+    else:
+        how, (ours, theirs) = (
+            "id and visit" if "visit" in shared else "id",
+            _by_key(left, right, "visit" in shared),
+        )
+    if not len(ours):
+        raise UserError(
+            f"No row of {right.name} matches {left.name} by {how}. Their ids look like '{_shape(right)}' and "
+            f"'{_shape(left)}'. Check 'id:' in the cohort file, or cut ids to their common part with "
+            "'id_pattern:'."
+        )
+    lost = len(left) - len(np.unique(ours))
+    note = (
+        f"Joined {right.name} by {how}: {len(ours):,} rows matched; {lost:,} of {left.name} and "
+        f"{len(right) - len(np.unique(theirs)):,} of {right.name} did not."
+    )
+    dropped = left.dropped | {f"{reason} ({right.name})": n for reason, n in right.dropped.items()}
+    dropped |= {f"no match in {right.name}": lost} if lost else {}
+    joined = _side_by_side(left.take(ours), right.take(theirs))
+    return replace(joined, dropped=dropped).noting(*right.notes, note)
+
+
+def _people(table: Table) -> pd.Series:
+    return table.keys["id"].str.casefold()
+
+
+def _shape(table: Table) -> str:
+    return re.sub(r"\d", "9", next(iter(table.keys["id"].dropna()), ""))
+
+
+def _by_key(left: Table, right: Table, by_visit: bool) -> Pairs:
+    on = ["id", "visit"] if by_visit else ["id"]
+    ours, theirs = (t.keys[on].assign(id=_people(t)).dropna().reset_index(names="row") for t in (left, right))
+    repeats = [keys[keys.duplicated(on)].drop_duplicates(on) for keys in (ours, theirs)]
+    if len(clash := repeats[0].merge(repeats[1], on=on)):
+        remedy = "Remove the repeats" if by_visit else "Name the column that tells visits apart with 'visit:'"
+        raise UserError(
+            f"The same {' and '.join(on)} repeats in both tables, in {left.where('', clash['row_x'][0])} "
+            f"and {right.where('', clash['row_y'][0])}, so rows cannot be paired (many-to-many). {remedy}."
+        )
+    pairs = ours.merge(theirs, on=on).sort_values(["row_x", "row_y"])
+    return pairs["row_x"].to_numpy(), pairs["row_y"].to_numpy()
+
+
+def _dates(table: Table) -> pd.Series:
+    text = table.keys["date"]
+    iso = pd.to_datetime(text, format="ISO8601", errors="coerce")
+    if iso.notna().any():
+        return iso
+    text = text.str.replace(r"[.-]", "/", regex=True).str.replace(r" .*", "", regex=True)
+    formats = [f"{order}/{year}" for order in ("%m/%d", "%d/%m") for year in ("%Y", "%y")]
+    readings = [pd.to_datetime(text, format=format, errors="coerce") for format in formats]
+    whole = [dates for dates in readings if dates.count() == text.count()]
+    if not whole or not all(dates.equals(whole[0]) for dates in whole):
+        raise UserError(
+            f"The dates in {table.name} do not show which part is the day. Write them as 2019-03-01."
+        )
+    return whole[0]
+
+
+def _by_date(visits: Table, scans: Table, max_gap_days: int) -> Pairs:
+    """Each scan goes to its nearest visit, and each visit keeps its nearest scan."""
+
+    def dated(table: Table, side: str) -> pd.DataFrame:
+        keys = pd.DataFrame({"id": _people(table), f"{side}_date": _dates(table).dt.as_unit("s")})
+        return keys.dropna().reset_index(names=side).sort_values(f"{side}_date")
+
+    pairs = pd.merge_asof(
+        dated(scans, "scan"),
+        dated(visits, "visit"),
+        left_on="scan_date",
+        right_on="visit_date",
+        by="id",
+        direction="nearest",
+        tolerance=pd.Timedelta(days=max_gap_days),
+    ).dropna()
+    gap = (pairs["scan_date"] - pairs["visit_date"]).abs()
+    pairs = pairs[scans.take(pairs["scan"].to_numpy()).first_of_each(pairs["visit"], gap)].sort_values(
+        "visit"
+    )
+    return pairs["visit"].to_numpy(dtype=int), pairs["scan"].to_numpy()
+
+
+def _agree(ours: pd.Series, theirs: pd.Series) -> bool:
+    a, b = parse_numbers(ours), parse_numbers(theirs)
+    if np.isinf(a).any() or np.isinf(b).any():
+        return to_text(ours).str.casefold().equals(to_text(theirs).str.casefold())
+    return np.allclose(a, b, rtol=1e-4, atol=0, equal_nan=True)
+
+
+def _side_by_side(left: Table, right: Table) -> Table:
+    """Columns that both tables have, such as FreeSurfer's eTIV, are kept once."""
+    twins = {theirs: ours for theirs in right.cells.columns if (ours := left.find(theirs))}
+    conflicts = {o: right.name for t, o in twins.items() if not _agree(left.cells[o], right.cells[t])}
+    repeated = {*twins, right.id_column}
+    added = [column for column in right.cells.columns if column not in repeated]
+    unread = {column: file for column, file in right.origin.items() if column not in repeated}
+    return replace(
+        left,
+        name=f"{left.name} + {right.name}",
+        cells=pd.concat([left.cells, right.cells[added]], axis=1),
+        rows=pd.concat([left.rows, right.rows], axis=1),
+        keys=left.keys.assign(**{name: right.keys[name] for name in right.keys if name not in left.keys}),
+        origin=unread | left.origin | dict.fromkeys(added, right.name),
+        conflicts=left.conflicts | conflicts,
+    )

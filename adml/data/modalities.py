@@ -1,0 +1,143 @@
+"""Arranging feature columns into modalities, nodes and graphs."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from adml.data.adni import ucsf_columns
+from adml.data.atlas import atlas
+from adml.data.cells import key, matching, tidy
+from adml.data.cohort import safe_name
+from adml.data.items import Item
+from adml.data.layout import Modality
+from adml.data.readers import read_table
+from adml.data.regions import freesurfer_corner, regions_of
+from adml.data.spec import ModalitySpec
+from adml.data.table import Table
+from adml.errors import UserError, did_you_mean
+
+
+def _one_node_each(name: str, columns: list[str]) -> Modality:
+    return Modality(name, {column: [column] for column in sorted(columns, key=key)})
+
+
+def _on_atlas(name: str, columns: list[str], wanted: str | None = None) -> Modality:
+    """Regions as nodes. Only DK-68 has the banks of the STS and the frontal and temporal poles."""
+    found = regions_of(columns)
+    if not found:
+        raise UserError(
+            f"Modality '{name}' has too few columns named like atlas regions (lh_entorhinal_thickness, "
+            "L_entorhinal_thickavg, left.entorhinal). Remove 'atlas:', and give 'edges:' if you have them."
+        )
+    only_dkt = {region.name for region in found.values()} <= set(atlas("dkt62").regions.index)
+    chosen = atlas(wanted or ("dkt62" if only_dkt else "dk68"))
+    nodes: dict[str, list[str]] = {region: [] for region in chosen.regions.index}
+    for column in sorted(found, key=lambda column: (found[column].measure, key(column))):
+        nodes.get(found[column].name, []).append(column)
+    return Modality(name, nodes, chosen.edges, atlas=chosen.name).only(set(found))
+
+
+def _usual(columns: list[str], table: Table, items: dict[str, Item]) -> dict[str, Modality]:
+    """Atlas regions, a study's clinical items by domain, and one modality for the rest of each file."""
+    found = {}
+    if regions_of(columns):
+        found["mri"] = _on_atlas("mri", columns)
+    elif cortex := [c for c in ucsf_columns(columns) if not re.fullmatch(r".*sv|st10cv", key(c))]:
+        nodes: dict[str, list[str]] = {}
+        for column in sorted(cortex, key=key):
+            nodes.setdefault(column[:-2].upper(), []).append(column)
+        found["mri"] = Modality("mri", nodes)
+    placed = set(found["mri"].columns) if found else set()
+    main = table.rows.columns[0]
+    scans = {table.origin[column] for column in placed}
+    scans |= {
+        file
+        for column, file in table.origin.items()
+        if freesurfer_corner([column]) or key(column) == "left-hippocampus"
+    }
+    groups: dict[str, list[str]] = {}
+    for column in (column for column in columns if column not in placed):
+        file = table.origin[column]
+        if len(table.rows.columns) == 1:
+            name = "clinical" if placed or items else "table"
+        elif file in scans and not (items and file == main):
+            name = "brain"
+        else:
+            name = "clinical" if items and file == main else safe_name(Path(file).stem)
+        groups.setdefault("other_mri" if name in found else name, []).append(column)
+    found |= {name: _one_node_each(name, own) for name, own in sorted(groups.items())}
+    if items and "clinical" in found:
+        domains: dict[str, list[str]] = {}
+        for node in found["clinical"].nodes:
+            for domain in items[key(node)].domains if key(node) in items else ["other"]:
+                domains.setdefault(domain, []).append(node)
+        found["clinical"] = replace(found["clinical"], domains=domains)
+    return found
+
+
+def _edges(spec: ModalitySpec, modality: Modality, table: Table) -> list[tuple[str, str]]:
+    """Each undirected edge once. An edge to a column that was left out is dropped."""
+    nodes = {key(node): node for node in modality.nodes}
+    known = {*nodes, *map(key, [*spec.nodes, *table.origin])}
+    pairs = spec.edges or []
+    if isinstance(pairs, Path):
+        listed = read_table(pairs).cells
+        if listed.shape[1] < 2:
+            raise UserError(f"{pairs.name} needs two columns, for the two ends of each edge.")
+        top = (listed.columns[0], listed.columns[1])
+        pairs = [top] * (key(top[0]) in known) + list(zip(listed.iloc[:, 0], listed.iloc[:, 1]))
+    for end in (end for pair in pairs for end in pair if key(end) not in known):
+        raise UserError(
+            f"An edge of modality '{modality.name}' ends at '{tidy(end)}', which is not one of its nodes."
+            f"{did_you_mean(end, modality.nodes)}"
+        )
+    ends = {(min(key(a), key(b)), max(key(a), key(b))) for a, b in pairs}
+    edges = [(nodes[a], nodes[b]) for a, b in sorted(ends) if a != b and a in nodes and b in nodes]
+    if not edges:
+        raise UserError(f"No edge joins two nodes of modality '{modality.name}'. Check its 'edges:'.")
+    return edges
+
+
+def _as_described(
+    name: str, spec: ModalitySpec, columns: list[str], table: Table, usual: Modality | None
+) -> Modality:
+    if spec.table and spec.table.name not in table.rows.columns:
+        raise UserError(f"Modality '{name}' names the table {spec.table}, which is not under 'tables:'.")
+    own = [c for c in columns if not spec.table or table.origin[c] == spec.table.name]
+    own = matching(spec.patterns, own) if spec.patterns else own
+    if spec.nodes:
+        nodes = {
+            node: [c for p in names for c in sorted(matching([p], own), key=key)]
+            for node, names in spec.nodes.items()
+        }
+        modality = Modality(name, nodes).only(set(own))
+    elif spec.atlas:
+        modality = _on_atlas(name, own, spec.atlas)
+    elif spec.patterns or spec.table:
+        modality = _one_node_each(name, own)
+    elif usual:
+        modality = usual
+    else:
+        raise UserError(f"Modality '{name}' needs 'columns:', 'table:', 'nodes:', 'domains:' or 'atlas:'.")
+    if not modality.nodes:
+        raise UserError(
+            f"Modality '{name}' has no columns: they are left out, or an earlier modality took them."
+        )
+    if spec.domains:
+        domains = {domain: matching(names, modality.nodes) for domain, names in spec.domains.items()}
+        modality = replace(modality, domains={domain: nodes for domain, nodes in domains.items() if nodes})
+    return replace(modality, edges=_edges(spec, modality, table)) if spec.edges else modality
+
+
+def arrange(
+    columns: list[str], table: Table, described: dict[str, ModalitySpec], items: dict[str, Item]
+) -> list[Modality]:
+    """The cohort file's modalities, or else the usual ones. A column goes to the first that names it."""
+    if not described:
+        return list(_usual(columns, table, items).values())
+    modalities = []
+    for name, spec in described.items():
+        modalities.append(_as_described(name, spec, columns, table, _usual(columns, table, items).get(name)))
+        taken = set(modalities[-1].columns)
+        columns = [column for column in columns if column not in taken]
+    return modalities

@@ -1,0 +1,87 @@
+"""NACC's UDS investigator file and its two MRI layouts."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from adml.data.cells import key, matching
+from adml.data.regions import regions_of
+from adml.data.table import Table
+
+ID, SITE = "NACCID", "NACCADC"
+COVARIATES = {"age": "NACCAGE", "sex": "SEX", "apoe4": "NACCNE4S"}
+ALIASES = {"NACCSEX": "SEX"}
+NOT_COLLECTED = [-4.0, -4.4]
+CREDIT = (
+    "Data from the National Alzheimer's Coordinating Center. Publish with the acknowledgement NACC asks for."
+)
+
+_VISIT_DATE, _SCAN_DATE = ("VISITYR", "VISITMO", "VISITDAY"), ("MRIYR", "MRIMO", "MRIDY")
+_ICV = ("NACCICV", "ESTIMATEDTOTALINTRACRANIALVOL")
+BOOKKEEPING = [ID, SITE, "NACCVNUM", "NACCUDSD", "NACCALZD", "NACCMVOL", "NACCMRDY", "SCANDT"]
+BOOKKEEPING += [*_VISIT_DATE, *_SCAN_DATE, *_ICV]
+_NO_SCAN_VALUE = [float(f"{d * whole}.{d * part}") for d in "89" for whole in (1, 2, 3, 4) for part in (3, 4)]
+
+
+def is_main(header: list[str]) -> bool:
+    return bool(matching([ID], header) and matching(["NACCUDSD", "NACCAGE", "VISITYR"], header))
+
+
+def choose(header: list[str], keep: list[str]) -> list[str]:
+    """Of NACC's own files, only the allow-list, the regions and the keys are read."""
+    if not is_main(header) and not matching(["NACCMNUM", "NACCMVOL", "MRIYR", "SCANDT"], header):
+        return header
+    regions = [column for column, region in regions_of(header).items() if region.measure != "area"]
+    return [*regions, *matching([*keep, *BOOKKEEPING, *ALIASES], header)]
+
+
+def missing_codes(columns: list[str]) -> dict[str, list[float]]:
+    """Codes of the MRI files. SCAN's columns use none, and 8.888 is a possible volume there."""
+    legacy = [c for c in regions_of(columns) if key(c).isalpha()]
+    return dict.fromkeys([*legacy, *matching(["NACCICV", "NACCBRNV", "NACCWMVL"], columns)], _NO_SCAN_VALUE)
+
+
+def _date(table: Table, parts: tuple[str, str, str]) -> pd.Series | None:
+    if not all(map(table.find, parts)):
+        return None
+    year, month, day = (table.text(part).str.zfill(2) for part in parts)
+    return year + "-" + month + "-" + day
+
+
+def prepare(table: Table, max_gap_days: int, joining: bool) -> Table:
+    """Give a table its visit and date keys. A scan is matched by date where it has one."""
+    for alias, name in ALIASES.items():
+        if (found := table.find(alias)) and not table.find(name):
+            origin = {name if column == found else column: file for column, file in table.origin.items()}
+            table = replace(table, cells=table.cells.rename(columns={found: name}), origin=origin)
+    if is_main(list(table.origin)):
+        date = _date(table, _VISIT_DATE)
+    else:
+        if joining and table.find("NACCMVOL"):
+            table = table.drop(table.numbers("NACCMVOL") != 1, "scan without regional values")
+        date = table.text("SCANDT") if table.find("SCANDT") else _date(table, _SCAN_DATE)
+        if date is not None:
+            return table.with_keys(date=date)
+        if joining and table.find("NACCMRDY"):
+            table = table.drop(
+                ~(np.abs(table.numbers("NACCMRDY")) <= max_gap_days), "scan far from any visit"
+            )
+    if table.find("NACCVNUM"):
+        table = table.with_keys(visit=table.text("NACCVNUM"))
+    return table if date is None else table.with_keys(date=date)
+
+
+def diagnose(table: Table, stages: bool) -> Table:
+    """Controls are normal. Cases have MCI or dementia put down to Alzheimer's; `stages` tells those apart."""
+    status, alzheimers = table.numbers("NACCUDSD"), table.numbers("NACCALZD") == 1
+    label = np.select([status == 1, (status == 3) & stages], ["CN", "MCI"], "AD")
+    reasons = {
+        "no label": ~np.isin(status, [1, 2, 3, 4, 8]),
+        "impaired, but neither MCI nor dementia": np.isin(status, [2, 8]),
+        "MCI or dementia of another cause": np.isin(status, [3, 4]) & ~alzheimers,
+    }
+    table = table.with_keys(label=label, unwanted=np.select(list(reasons.values()), list(reasons), ""))
+    for reason in reasons:
+        table = table.drop(table.keys["unwanted"] == reason, reason)
+    return table

@@ -1,0 +1,94 @@
+"""Raw cells that remember where they came from."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from adml.data.cells import key, parse_numbers, to_text
+from adml.errors import UserError, did_you_mean
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """One file, or several joined. Its three frames share one RangeIndex."""
+
+    name: str
+    cells: pd.DataFrame  # text, as typed
+    rows: pd.DataFrame  # per file, the row number that a spreadsheet shows
+    keys: pd.DataFrame  # any of id, person, visit, date and label
+    origin: dict[str, str]  # column -> file, for every column of the files, read or not
+    id_column: str | None = None
+    conflicts: dict[str, str] = field(default_factory=dict)  # column -> a second file that disagrees
+    dropped: dict[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {key(column): column for column in self.cells.columns}
+
+    def find(self, *names: str | None) -> str | None:
+        """The header of the first of these columns that exists."""
+        return next((self._by_key[key(name)] for name in names if name and key(name) in self._by_key), None)
+
+    def column(self, name: str) -> str:
+        if found := self.find(name):
+            return found
+        raise self.no_column(name)
+
+    def no_column(self, name: str) -> UserError:
+        hint = (
+            did_you_mean(name, self.origin) or f" Its first columns are {', '.join(list(self.origin)[:8])}."
+        )
+        return UserError(f"{self.name} has no column '{name}'.{hint}")
+
+    def text(self, name: str) -> pd.Series:
+        return to_text(self.cells[self.column(name)])
+
+    def numbers(self, name: str) -> np.ndarray:
+        return parse_numbers(self.cells[self.column(name)])
+
+    def where(self, column: str, position: int) -> str:
+        file = self.origin.get(column, self.rows.columns[0])
+        return f"row {self.rows[file].iloc[position]} of {file}"
+
+    def require_agreement(self, columns: list[str]) -> None:
+        for column in filter(self.conflicts.__contains__, columns):
+            raise UserError(
+                f"{self.origin[column]} and {self.conflicts[column]} both have a column '{column}', with "
+                "different values. Rename one of them, or exclude the column."
+            )
+
+    def with_keys(self, **keys: object) -> "Table":
+        return replace(self, keys=self.keys.assign(**keys))
+
+    def noting(self, *notes: str) -> "Table":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def take(self, positions: np.ndarray) -> "Table":
+        cells, rows, keys = (
+            f.iloc[positions].reset_index(drop=True) for f in (self.cells, self.rows, self.keys)
+        )
+        return replace(self, cells=cells, rows=rows, keys=keys)
+
+    def drop(self, unwanted: np.ndarray | pd.Series, reason: str) -> "Table":
+        """This table without some rows, which are counted under `reason`."""
+        kept = np.flatnonzero(~np.asarray(unwanted))
+        if len(kept) == len(self):
+            return self
+        if not len(kept):
+            raise UserError(f"No row of {self.name} is left: the last {len(self)} were dropped ({reason}).")
+        count = self.dropped.get(reason, 0) + len(self) - len(kept)
+        return replace(self.take(kept), dropped=self.dropped | {reason: count})
+
+    def first_of_each(self, group: np.ndarray | pd.Series, rank: np.ndarray | pd.Series) -> np.ndarray:
+        """Which row has the lowest rank in its group. Ties go by content, never by row order."""
+        order = pd.DataFrame({"group": np.asarray(group), "rank": np.asarray(rank), "content": np.uint64(0)})
+        if (tied := order.duplicated(keep=False).to_numpy()).any():
+            cells = self.cells.loc[tied, sorted(self.cells.columns, key=key)]
+            order.loc[tied, "content"] = pd.util.hash_pandas_object(cells, index=False).to_numpy()
+        return ~order.sort_values(["rank", "content"]).duplicated("group").sort_index().to_numpy()

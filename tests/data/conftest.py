@@ -1,0 +1,69 @@
+"""Made-up tables in the layouts that users bring."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from adml.data.load import load_cohort
+
+
+@pytest.fixture
+def study():
+    """60 subjects in a plain table."""
+    rng = np.random.default_rng(0)
+    case = np.arange(60) % 2
+    return pd.DataFrame(
+        {
+            "subject": [f"{i:03}" for i in range(1, 61)],
+            "dx": np.where(case, "AD", "CN"),
+            "age": rng.integers(60, 90, 60),
+            "sex": rng.choice(["F", "M"], 60),
+            "tau": (rng.normal(1200, 150, 60) + 80 * case).round(1),
+            "ratio": np.where(np.arange(60) % 7 == 3, np.nan, rng.normal(0, 1, 60).round(3)),
+            "town": rng.choice(["Malmö", "São Paulo", "Köln"], 60),
+        }
+    )
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(frame, name="study.csv", **options):
+        frame.to_csv(tmp_path / name, index=False, **options)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def load(save):
+    """A cohort from one table and command-line options."""
+    return lambda frame, **options: load_cohort(str(save(frame)), **{"label": "dx", **options})
+
+
+@pytest.fixture
+def described(tmp_path):
+    """A cohort from the settings of a cohort file."""
+
+    def described(*tables, **settings):
+        path = tmp_path / "cohort.yaml"
+        path.write_text(yaml.safe_dump({"tables": [t.name for t in tables], **settings}, sort_keys=False))
+        return load_cohort(str(path))
+
+    return described
+
+
+@pytest.fixture
+def assert_read_again():
+    """The stored recipe must turn raw files into the very rows that training saw."""
+
+    def check(cohort, files):
+        recipe = type(cohort.recipe).from_json(cohort.recipe.to_json())
+        ids, frame = recipe.read(files)
+        again = frame.set_axis(ids)[cohort.X.columns]
+        pd.testing.assert_frame_equal(
+            again[~again.index.duplicated()].loc[cohort.ids], cohort.X.set_axis(cohort.ids)
+        )
+        pd.testing.assert_frame_equal(recipe.recode(frame), frame)
+
+    return check

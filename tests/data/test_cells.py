@@ -1,0 +1,34 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from adml.data.cells import to_numbers, to_text
+from adml.errors import UserError
+
+
+def test_numbers_are_read_however_they_are_typed():
+    typed = [1, " 2.5 ", ">1700", "<8", "−3", "1e3", True, "no", "12%", None, "N/A", "", np.nan, pd.NA]
+    expected = [1, 2.5, 1700, 8, -3, 1000, 1, 0, 12] + [np.nan] * 5
+    np.testing.assert_array_equal(to_numbers(pd.Series(typed, dtype=object)), expected)
+
+
+@pytest.mark.parametrize("value", ["high", "1,5", "inf", np.inf, "1e999", "1_0", "3-4", [1]])
+def test_anything_else_is_refused_by_column_and_row(value):
+    with pytest.raises(UserError, match=r"'tau'.*row 2"):
+        to_numbers(pd.Series([1, value], name="tau", dtype=object))
+
+
+def test_text_is_stripped_and_whole_numbers_lose_their_point():
+    text = to_text(pd.Series([" a  b ", 1.0, 1, "007", "1.10", "None", "n/a", None, np.nan], dtype=object))
+    assert text.dtype == "str"
+    assert text.fillna("blank").tolist() == [
+        "a b",
+        "1",
+        "1",
+        "007",
+        "1.10",
+        "None",
+        "blank",
+        "blank",
+        "blank",
+    ]
