@@ -1,6 +1,7 @@
 """Commands for cohort files and registered models."""
 
 import sys
+import webbrowser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,9 +28,12 @@ def _load(model: str, kind: str = "classifier") -> "Served":
 
 
 def _print_csv(frame: "pd.DataFrame") -> None:
-    from adml.report.tables import csv_text
+    from adml.report.tables import inert
 
-    sys.stdout.buffer.write(csv_text(frame).encode())
+    words = {
+        name: frame[name].map(inert, na_action="ignore") for name in frame.select_dtypes(exclude="number")
+    }
+    frame.assign(**words).rename(columns=inert).to_csv(sys.stdout.buffer, index=False)
 
 
 @click.command()
@@ -100,7 +104,12 @@ def ui(port: int, no_browser: bool) -> None:
     """Open MLflow's run table."""
     from adml.tracking import servers
 
-    servers.ui(port, click.echo if no_browser else lambda url: (click.echo(url), click.launch(url)))
+    def announce(address: str) -> None:
+        click.echo(address)
+        if not no_browser:
+            webbrowser.open(address)
+
+    servers.ui(port, announce)
 
 
 @click.command(epilog=MODEL_HELP)

@@ -54,7 +54,7 @@ def from_scores(z: np.ndarray, y: np.ndarray, marginals: State) -> np.ndarray:
 
 
 def rank_bounds(raw: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The range of ranks, as shares of its class, that each cell may hold: wide for a tie, all for a blank."""
+    """The ranks that each cell may hold, as shares of its class: many for a tie, all for a blank."""
     low, high = np.zeros(raw.shape), np.ones(raw.shape)
     for k in np.unique(y):
         own = torch.from_numpy(np.ascontiguousarray(raw[y == k].T))

@@ -1,6 +1,7 @@
 """One Graph Transformer per modality, pretrained on synthetic subjects."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -49,7 +50,7 @@ class Encoder(Training):
 def pretraining_rows(
     split: Split, settings: Encoder, seed: int, *upstream: State
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A model matrix and soft labels, (rows, classes). `upstream`: the generator if used, then the teachers."""
+    """A model matrix and its soft labels. `upstream` is the generator, if used, and then the teachers."""
     real, rng = split.train, np.random.default_rng(seed)
     if settings.rows == "synthetic":
         made, *teachers = upstream
@@ -62,9 +63,7 @@ def pretraining_rows(
             X = X + JITTER * rng.standard_normal(X.shape, np.float32)
     if not teachers:
         return X, np.eye(split.n_classes, dtype=np.float32)[y]
-    logits = np.mean(
-        [chunked(lambda part, t=t: tabular.logits(t, real.X, part), X) for t in teachers], axis=0
-    )
+    logits = np.mean([chunked(partial(tabular.logits, t, real.X), X) for t in teachers], axis=0)
     return X, softmax(logits, axis=1).astype(np.float32)
 
 

@@ -1,6 +1,6 @@
 """Settings are dataclasses with scikit-learn's parameter interface, checked by pydantic."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, Self
@@ -15,6 +15,9 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
+
+
+_adapter: Callable[[type], TypeAdapter] = cache(TypeAdapter)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -74,11 +77,6 @@ def explain(error: ValidationError) -> str:
     if first["type"] == "extra_forbidden":
         return f"There is no setting '{name}'."
     return f"The setting '{name}' cannot be {first['input']!r}: {first['msg'].lower()}."
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter:
-    return TypeAdapter(kind)
 
 
 def _refuse_unknown(settings: Any, changes: Mapping[str, Any], prefix: str) -> None:

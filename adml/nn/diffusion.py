@@ -4,6 +4,8 @@ x_t = alpha x_0 + sigma eps, with alpha = cos(angle) and sigma = sin(angle).
 """
 
 import math
+from collections.abc import Iterable
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -81,9 +83,9 @@ def sample_ancestral(model: Denoiser, x: Tensor, y: Tensor, path: Tensor, limit:
     return x
 
 
-def _strides(path: Tensor) -> zip:
+def _strides(path: Tensor) -> Iterable[tuple[Tensor, Tensor]]:
     falling = torch.cat([path.flip(0), path.new_zeros(1)]).view(-1, 1, 1)
-    return zip(falling, falling[1:])
+    return pairwise(falling)
 
 
 def _estimate(model: Denoiser, x: Tensor, angle: Tensor, y: Tensor, limit: float) -> tuple[Tensor, Tensor]:

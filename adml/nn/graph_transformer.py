@@ -4,6 +4,8 @@ Edge-wise gathering is waste on one small shared graph. Its connected components
 tiles instead, and attention is masked batched matmuls within a tile.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 from scipy.sparse import coo_array
@@ -110,7 +112,7 @@ class GraphTransformer(nn.Module):
         # As in the paper, a last layer that narrows the embedding has a single head.
         self.layers = nn.ModuleList(
             SharedGraphAttention(d_in, d_out, n_heads=n_heads if d_out == d else 1, d_head=d_out)
-            for d_in, d_out in zip(widths, widths[1:])
+            for d_in, d_out in pairwise(widths)
         )
         self.dropout = Dropout(dropout)
         self.max_pool = max_pool

@@ -25,8 +25,9 @@ def describe(
     classes = ", ".join(f"{count} {_text(name)}" for name, count in cohort.summary()["classes"].items())
     lines = [
         f"**{_text(result.label)}** ({result.kind}). For research use only: not a medical device.\n",
-        f"- Cohort: {_text(cohort.name)}{' (simulated)' * cohort.simulated}; {classes}; digest {cohort.digest}",
-        f"- Fitted on all subjects. Its figures come from {len(experiment.folds)} test folds ({splits.kind}).",
+        f"- Cohort: {_text(cohort.name)}{' (simulated)' * cohort.simulated}: {classes}",
+        f"- Fitted on all subjects (digest {cohort.digest})",
+        f"- Scored on {len(experiment.folds)} test folds ({splits.kind})",
         f"- Holds subject rows: {'yes; guard it like the cohort' if facts['holds_rows'] else 'no'}",
     ]
     for kind, version in lineage.items():
@@ -41,7 +42,7 @@ def describe(
         lines += [
             f"- Pooled out-of-fold AUC: {_interval(interval)}",
             f"{SELECTION} it has not been chosen",
-            f"- Threshold for {facts['specificity']:.0%} specificity: risk of at least {facts['threshold']:.3f}",
+            f"- Threshold for {facts['specificity']:.0%} specificity: a risk of {facts['threshold']:.3f}",
         ]
     else:
         lines += [

@@ -149,7 +149,8 @@ class Experiment:
             raise type(error)(f"{where}: {error}") from None
         except BrokenExecutor:
             raise UserError(
-                f"{where}: a worker died, perhaps for lack of memory. Run again with fewer --jobs; finished work is kept."
+                f"{where}: a worker died, perhaps for lack of memory. Run again with fewer --jobs; "
+                "finished work is kept."
             ) from None
 
 

@@ -143,7 +143,7 @@ class Pipeline(_Strict):
 
 
 def read(path: Path | None, models: Sequence[str] = (), changes: Mapping[str, Any] | None = None) -> Pipeline:
-    """`changes` have dotted keys: a pipeline's own, `LABEL.setting`, or a setting for all models that have it."""
+    """`changes` have dotted keys: a pipeline's own, `LABEL.setting`, or a setting for every model."""
     try:
         content = (yaml.safe_load(path.read_bytes()) or {}) if path else {}
         if not isinstance(content, dict):

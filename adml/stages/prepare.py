@@ -12,7 +12,8 @@ from adml.stages.experiment import Experiment
 def announce(cohort: Cohort) -> None:
     summary = cohort.summary()
     classes = ", ".join(f"{count} {name}" for name, count in summary["classes"].items())
-    size = f"{summary['subjects']:,} subjects in {summary['rows']:,} rows ({classes}), {summary['features']:,} features"
+    rows = f" in {summary['rows']:,} rows" * (summary["rows"] != summary["subjects"])
+    size = f"{summary['subjects']:,} subjects{rows} ({classes}), {summary['features']:,} features"
     console.say(f"{cohort.name}{' (simulated data)' * cohort.simulated}: {size}")
     reasons: dict[str, list[str]] = {}
     for column, reason in cohort.left_out.items():

@@ -1,4 +1,4 @@
-"""Move the `champion` alias to the best model, if it has earned that, and to the generator and encoders behind it."""
+"""Give the `champion` alias to the best model, if it earns it, and to its generator and encoders."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""Cross-validate models, fit them on all subjects and register them: synthesize, pretrain, fuse and the rest."""
+"""The training stages: cross-validate models, fit them on all subjects and register them."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace

@@ -14,25 +14,14 @@ from adml.models import served
 
 FOLDER = "model"
 DATA = "data/model.safetensors"
-REQUIREMENTS = [
-    "charset-normalizer",
-    "mlflow",
-    "numpy",
-    "pandas",
-    "pyarrow",
-    "pydantic",
-    "pyyaml",
-    "safetensors",
-    "scikit-learn",
-    "scipy",
-    "threadpoolctl",
-    "torch",
-    "torch-geometric",
-]
+REQUIREMENTS = (
+    *("charset-normalizer", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "safetensors"),
+    *("scikit-learn", "scipy", "threadpoolctl", "torch", "torch-geometric"),
+)
 
 
 def save(data: bytes, path: Path) -> None:
-    """There is no signature: MLflow's would drop a misspelt column silently, where adml refuses it by name."""
+    """No signature is stored: MLflow would drop a misspelt column silently, where adml refuses it."""
     from mlflow import pyfunc
 
     with TemporaryDirectory() as scratch:

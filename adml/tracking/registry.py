@@ -112,7 +112,7 @@ class Registry:
             if found := self.aliased(name, alias or "champion"):
                 return found
             raise UserError(
-                f"'{name}' has no {alias or 'champion'}. Run `adml promote`, or name a version: models:/{name}/1"
+                f"'{name}' has no {alias or 'champion'}. Run `adml promote`, or name one: models:/{name}/1"
             )
         try:
             return _version(self.client.get_model_version(name, number))

@@ -114,7 +114,7 @@ class Runs:
         files: Mapping[str, bytes] | None = None,
         folder: Path | None = None,
     ) -> None:
-        """`series` are metrics by step. `files` can be `read` back; `folder`'s content is uploaded as it is."""
+        """`series` are metrics by step. `files` can be `read` back; `folder` is uploaded as it is."""
         if files:
             with TemporaryDirectory() as scratch:
                 for name, data in files.items():

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export MLFLOW_DISABLE_TELEMETRY := true
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+# A test keeps these equal to conda.yaml's.
+PINS := charset-normalizer==3.5.3 click==8.5.1 filelock==4.7.0 jinja2==3.1.6 matplotlib==3.11.2 \
+	mlflow==3.19.0 numpy==2.4.6 openpyxl==3.1.5 optuna==5.1.0 pandas==3.1.2 pooch==1.9.0 \
+	psutil==7.2.2 pyarrow==26.0.1 pydantic==2.14.4 pyyaml==6.0.5 rich==15.0.0 safetensors==0.8.0 \
+	scikit-learn==1.9.1 scipy==1.17.1 statsmodels==0.15.0 threadpoolctl==3.8.0 torch==2.13.0 \
+	torch-geometric==2.8.1
+DEV_PINS := dask[distributed]==2026.11.0 hypothesis==6.179.0 import-linter==2.18 mypy==2.5.0 \
+	optuna-dashboard==0.21.0 psycopg[binary]==3.3.11 pytest==9.2.0 pytest-xdist==3.9.0 ruff==0.17.8 \
+	types-PyYAML==6.0.12.20261230
+
+.PHONY: demo test integration lint bench
+
+demo: .venv/installed
+	$(BIN)/adml run
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto -m "not integration"
+
+integration: .venv/installed-dev
+	$(BIN)/pytest -n auto -m integration
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed
+	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks.speed
+
+.venv/installed: Makefile pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $(PINS) -e .
+	@# `mlflow` itself is out of adml's reach, so activating the environment turns its telemetry off.
+	echo 'export MLFLOW_DISABLE_TELEMETRY=true' >> $(BIN)/activate
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet $(foreach pin,$(DEV_PINS),'$(pin)')
+	touch $@
