@@ -1,1 +1,6 @@
 """Figures, tables and the HTML report."""
+
+from pathlib import Path
+
+PAGE = "report.html"
+TEMPLATES = Path(__file__).parent / "templates"

@@ -4,13 +4,13 @@ import base64
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from adml.report import PAGE, TEMPLATES
 from adml.report.evidence import Evidence
 from adml.report.figures import Figure, colour
 from adml.report.tables import Table
 
-PAGE = "report.html"
 MODEL_COLUMNS = ("Model", "Against")  # whose cells carry the model's colour
 
 
@@ -34,7 +34,7 @@ def write(evidence: Evidence, sections: list[Section], folder: Path) -> dict[str
             (folder / "figures" / f"{block.name}.svg").write_text(block.svg, "utf-8")
 
     templates = Environment(
-        loader=PackageLoader("adml.report", "."),
+        loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -13,7 +13,7 @@ from adml.evaluation.fidelity import Fidelity
 from adml.evaluation.importance import Importance
 from adml.evaluation.metrics import auc, scored_classes, scores
 from adml.evaluation.selection import auc_interval
-from adml.models.catalog import CATALOG
+from adml.models.catalog import CATALOG, Family
 
 MAX_DRAWN = 8  # curves in one panel
 
@@ -27,9 +27,13 @@ class Model:
     probabilities: np.ndarray  # (repeats, rows, classes); NaN where a repeat did not test a row
     decisions: np.ndarray  # (repeats, rows): class positions
     flagged: np.ndarray  # (repeats, rows): at or above the threshold set for the target specificity
-    settings: dict[str, Any] = field(default_factory=dict)  # those that differ from the defaults
+    specificity: float = 0.9  # that target
+    ablation: bool = False
+    settings: dict[str, Any] = field(default_factory=dict)  # by dotted name; for a tuned model, its last
+    changed: list[str] = field(default_factory=list)  # the settings that differ from their defaults
+    tuned: bool = False
     curves: dict[str, list[dict[str, list[float]]]] = field(default_factory=dict)  # step -> each fit's
-    distances: dict[str, list[dict[str, float]]] = field(default_factory=dict)  # space -> each fold's
+    distances: dict[str, dict[str, float]] = field(default_factory=dict)  # space -> means over folds
 
 
 class Tested(NamedTuple):
@@ -65,9 +69,9 @@ class Evidence:
     design: Literal["kfold", "holdout", "site", "outside"]
     folds: list[Fold]
     models: list[Model]
-    specificity: float = 0.9
     prevalence: float = 0.1
     seed: int = 0
+    origin: str = ""  # of the model that an outside cohort tests, in words
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -132,15 +136,18 @@ class Evidence:
     def best(self) -> Model:
         return self.ranked[0]
 
+    def _best_of(self, family: Family) -> Model | None:
+        return next((m for m in self.ranked if CATALOG[m.method].family == family and not m.ablation), None)
+
     @property
     def baseline(self) -> Model | None:
         """The best simple baseline."""
-        return next((model for model in self.ranked if CATALOG[model.method].family == "simple"), None)
+        return self._best_of("simple")
 
     @property
     def champion(self) -> Model:
         """The model that is examined in depth: the best that could be promoted, or else the best."""
-        return next((model for model in self.ranked if CATALOG[model.method].family == "fusion"), self.best)
+        return self._best_of("fusion") or self.best
 
     @property
     def drawn(self) -> list[Model]:

@@ -1,12 +1,15 @@
 """Tables, and their text for the page, for spreadsheets and for LaTeX."""
 
-import csv
-import io
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
 from adml.evaluation.bootstrap import Interval
 
+FORMULA = re.compile(r"\s*(?![+-]\d+(\.\d+)?\Z)[=+@-]")  # a signed number is not one
 LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {
@@ -96,13 +99,12 @@ class Table:
 
     def csv(self) -> str:
         """Unrounded values, with an interval's ends in columns of their own."""
-        out, wide = io.StringIO(), self.wide
-        writer = csv.writer(out)
-        ends = {True: ("", " low", " high"), False: ("",)}
-        writer.writerow(inert(name + end) for name, own in zip(self.header, wide) for end in ends[own])
-        for row in self.rows:
-            writer.writerow(value for cell, own in zip(row, wide) for value in _values(cell, 3 if own else 1))
-        return out.getvalue()
+        wide, ends = self.wide, {True: ("", " low", " high"), False: ("",)}
+        header = [name + end for name, own in zip(self.header, wide) for end in ends[own]]
+        rows = [
+            [v for cell, own in zip(row, wide) for v in _values(cell, len(ends[own]))] for row in self.rows
+        ]
+        return csv_text(pd.DataFrame(rows, columns=header, dtype=object))
 
     def latex(self) -> str:
         """A table environment. It needs the booktabs and adjustbox packages."""
@@ -124,14 +126,20 @@ class Table:
         return "\n".join(lines) + "\n"
 
 
-def inert(text: str) -> str:
-    """`text`, marked as text if a spreadsheet would run it as a formula."""
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+def csv_text(frame: pd.DataFrame) -> str:
+    """CSV in which any text that a spreadsheet would run as a formula starts with an apostrophe."""
+    safe = frame.copy()
+    for k, (_, column) in enumerate(frame.items()):
+        if not is_numeric_dtype(column):
+            safe.isetitem(k, pd.Series(map(_inert, column), index=frame.index, dtype=object))
+    return safe.rename(columns=_inert).to_csv(index=False, lineterminator="\n")
+
+
+def _inert(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
 def _values(cell: Cell, width: int) -> list[str | float]:
     if isinstance(cell, Interval):
         return list(cell)
-    if isinstance(cell, Undefined):
-        cell = f"undefined: {cell.reason}"
-    return [inert(cell) if isinstance(cell, str) else cell, *[""] * (width - 1)]
+    return [f"undefined: {cell.reason}" if isinstance(cell, Undefined) else cell, *[""] * (width - 1)]

@@ -11,9 +11,12 @@ from adml.data.splits import outer_splits
 from adml.evaluation.distances import class_distances
 from adml.evaluation.fidelity import Sample, fidelity
 from adml.evaluation.importance import summarise
+from adml.models.base import Classifier
+from adml.models.settings import dotted
 from adml.report.build import write_report
 from adml.report.evidence import Evidence, Model, Part, Synthetic
 
+SETTINGS = dotted(Classifier().to_dict())
 AWKWARD = ["<b>x</b>", "=1+1", "a_b%", "$\\frac$ & {c}", "_海馬"]
 
 
@@ -43,7 +46,7 @@ def made_up_model(label, method, signal, cohort, folds, rng):
         p[fold.repeat, fold.test] = softmax(logits, axis=1)
     losses = [(1 / np.arange(1, 30) + rng.normal(0.3, 0.02, 29)).tolist() for _ in range(2)]
     curves = {"network": [dict(zip(("loss", "validation_loss"), losses))]} if method != "logistic" else {}
-    return Model(label, method, p, p.argmax(axis=2), p[..., 0] < 0.3, {"head": {"lr": 0.1}}, curves)
+    return Model(label, method, p, p.argmax(axis=2), p[..., 0] < 0.3, settings=SETTINGS, curves=curves)
 
 
 @pytest.fixture(scope="session")
@@ -72,9 +75,9 @@ def write_full():
         y = np.arange(30) % len(evidence.cohort.classes)
         train, held, made = (Sample(rng.normal(size=(30, 5)), y, np.arange(30)) for _ in range(3))
         model = evidence.champion
-        model.distances["features"] = [
-            class_distances(*held[:2], *made[:2], *train[:2], evidence.cohort.classes)
-        ]
+        model.distances["features"] = class_distances(
+            *held[:2], *made[:2], *train[:2], evidence.cohort.classes
+        )
         generated = Synthetic(model, AWKWARD, [fidelity(train, held, made)])
         return write_report(
             folder, evidence, importance=dict(zip(parts, summarise(effects))), generated=generated

@@ -130,7 +130,7 @@ def test_perfect_constant_and_identical_models_give_exact_values(make_evidence, 
         ({"net": ("mffgcn", 1), "plain": ("svm", 1)}, "do not differ significantly"),
         (
             {"net": ("mffgcn", 0.5), "plain": ("svm", 3)},
-            "itself a simple baseline.* best fusion model is net",
+            "itself a simple baseline.* candidate for promotion.* is net",
         ),
         ({"a": ("gcn", 0), "b": ("gat", 0)}, "not clearly better than chance.* No simple baseline"),
     ],

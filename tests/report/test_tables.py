@@ -1,8 +1,10 @@
 import csv
 import io
 
+import pandas as pd
+
 from adml.evaluation.bootstrap import Interval
-from adml.report.tables import PValue, Share, Table, Undefined
+from adml.report.tables import PValue, Share, Table, Undefined, csv_text
 
 TABLE = Table(
     "scores",
@@ -29,3 +31,8 @@ def test_latex_sets_names_as_text_and_gives_the_reason_for_a_gap():
     assert r"=1+1 & 0.123 (0.000, 0.500) & \textless{}0.001 & 25.0\% \\" in lines
     name = r"{[}\textless{}b\textgreater{}x\textless{}/b\textgreater{}] a\_b\% \textbackslash{}input\{c\}"
     assert name + r" & undefined {[}1] & $-$2.500 & 1,200 \\" in lines
+
+
+def test_a_frame_keeps_its_numbers_ids_and_blanks():
+    frame = pd.DataFrame({"id": ["007", "-12", "-1+2", " @x"], "+p": [-0.5, None, 1, 0], "n": [1, 2, 3, 4]})
+    assert csv_text(frame) == "id,'+p,n\n007,-0.5,1\n-12,,2\n'-1+2,1.0,3\n' @x,0.0,4\n"

@@ -7,7 +7,7 @@ from adml.evaluation.metrics import risk
 from adml.report.document import Section
 from adml.report.evidence import Evidence
 from adml.report.figures import GREY, INK, Figure, legend, line, panels
-from adml.report.tables import Cell, Table, defined, percent
+from adml.report.tables import Cell, Share, Table, defined, percent
 
 THRESHOLDS = np.arange(1, 91) / 100
 
@@ -53,17 +53,17 @@ def clinical(evidence: Evidence) -> Section:
         assert sensitivity and specificity  # an evaluation without both has no AUC either
         ppv, npv = predictive_values(sensitivity.value, specificity.value, evidence.prevalence)
         predictive = defined(ppv, "Nobody was flagged."), defined(npv, "Everybody was flagged.")
-        rows.append([model.label, sensitivity, specificity, *predictive])
+        rows.append([model.label, Share(model.specificity), sensitivity, specificity, *predictive])
         values = {"sensitivity": sensitivity.value, "specificity": specificity.value, "ppv": ppv, "npv": npv}
         metrics |= {
             f"{model.label}/screening_{key}": value for key, value in values.items() if value is not None
         }
     table = Table(
         "screening",
-        f"Screening for {evidence.affected} at a target specificity of {percent(evidence.specificity)}. "
-        "Thresholds were set without the tested subjects, so the specificity reached differs from the "
-        f"target. PPV and NPV assume a prevalence of {percent(evidence.prevalence)}.",
-        ["Model", "Sensitivity", "Specificity reached", "PPV", "NPV"],
+        f"Screening for {evidence.affected} at a target specificity. Thresholds were set without the tested "
+        "subjects, so the specificity reached differs from the target. PPV and NPV assume a prevalence of "
+        f"{percent(evidence.prevalence)}.",
+        ["Model", "Target", "Sensitivity", "Specificity reached", "PPV", "NPV"],
         rows,
     )
     return Section("Clinical value", [table, *_decision_curves(evidence)], metrics)

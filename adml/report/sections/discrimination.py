@@ -52,7 +52,7 @@ def _overall(evidence: Evidence) -> Table:
         "Accuracy",
         "Balanced accuracy",
     ]
-    caption = "Discrimination, with 95% intervals. Rates are at each model's own decision rule. "
+    caption = "Discrimination, with 95% intervals. Rates are pooled, at each model's own decision rule. "
     if evidence.binary:
         header += ["Sensitivity", "Specificity"]
         caption += f"The positive class is {evidence.affected}."

@@ -8,7 +8,6 @@ from importlib.metadata import version
 from adml import __version__
 from adml.evaluation.bootstrap import N_DRAWS
 from adml.evaluation.calibration import N_BINS
-from adml.models.settings import dotted
 from adml.report.document import Section
 from adml.report.evidence import Evidence, Model
 from adml.report.tables import Cell, Table, percent
@@ -32,10 +31,7 @@ def _data(evidence: Evidence) -> str:
 
 def _design(evidence: Evidence) -> str:
     if evidence.design == "outside":
-        return (
-            f"The registered model {evidence.best.label} scored every row. "
-            "Its preprocessing, calibration and threshold were used as stored."
-        )
+        return f"Every row was scored by {evidence.origin}, with its stored preprocessing and threshold."
     n_repeats = len(evidence.best.probabilities)
     repeated = f", repeated {n_repeats} times" if n_repeats > 1 else ""
     share = len(evidence.folds[0].test) / len(evidence.y)
@@ -66,17 +62,38 @@ def _statistics(evidence: Evidence) -> Iterator[str]:
             "t-test on paired folds (Nadeau and Bengio 2003), and by DeLong's test and McNemar's exact "
             "test on one row per person from the first repeat, all two-sided and with Holm's adjustment."
         )
-    yield (
-        f"Screening thresholds aimed at a specificity of {percent(evidence.specificity)} among held-out "
-        f"training subjects, and predictive values assume a prevalence of {percent(evidence.prevalence)}."
+    yield f"Predictive values assume a prevalence of {percent(evidence.prevalence)}."
+
+
+def _fitting(model: Model) -> str:
+    n = model.settings["bagging.splits"]
+    members = (
+        f"averaged {n} members, fitted on inner folds"
+        if n > 1
+        else f"held out {percent(model.settings['bagging.share'])} of its training subjects"
+    )
+    imputation = {"median": "median", "knn": "nearest-neighbour"}[model.settings["preprocessing.imputation"]]
+    chosen = "calibration and a threshold" if model.settings["calibrate"] else "a threshold"
+    return (
+        f"The model {model.label} used {imputation} imputation and {members}; its inner validation subjects "
+        f"gave {chosen} for {percent(model.specificity)} specificity."
     )
 
 
-def _changes(model: Model) -> str:
-    changes = (
-        f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in dotted(model.settings).items()
-    )
-    return ", ".join(changes) or "none"
+def _tables(evidence: Evidence) -> list[Table]:
+    changes: list[list[Cell]] = []
+    settings: list[list[Cell]] = []
+    for model in evidence.ranked:
+        values = {name: json.dumps(value, ensure_ascii=False) for name, value in model.settings.items()}
+        text = ", ".join(f"{name}={values[name]}" for name in model.changed) or "none"
+        tuned = "tuned in each fold; on all subjects: " if model.tuned else ""
+        changes.append([model.label, model.method + (" (ablation)" if model.ablation else ""), tuned + text])
+        settings += [[model.label, *item] for item in values.items()]
+    caption = "The models. Every setting is in tables/settings.csv."
+    return [
+        Table("models", caption, ["Model", "Method", "Changes from the defaults"], changes),
+        Table("settings", "Every setting.", ["Model", "Setting", "Value"], settings, on_page=0),
+    ]
 
 
 def methods(evidence: Evidence) -> Section:
@@ -85,13 +102,14 @@ def methods(evidence: Evidence) -> Section:
         f"The analysis used adml {__version__} on Python {platform.python_version()} ({packages}), with seed "
         f"{evidence.seed}. The digest of the cleaned data is {evidence.cohort.digest}."
     )
-    rows: list[list[Cell]] = [[model.label, model.method, _changes(model)] for model in evidence.ranked]
-    section = Section(
-        "Methods", [" ".join([_data(evidence), _design(evidence), *_statistics(evidence), software])]
+    sentences = (
+        _data(evidence),
+        _design(evidence),
+        _fitting(evidence.champion),
+        *_statistics(evidence),
+        software,
     )
-    section.blocks.append(
-        Table("models", "The models.", ["Model", "Method", "Changes from the default settings"], rows)
-    )
+    section = Section("Methods", [" ".join(sentences), *_tables(evidence)])
     if evidence.cohort.credit:
         section.blocks.append(f"Data credit: {evidence.cohort.credit}")
     return section

@@ -90,8 +90,8 @@ def summary(evidence: Evidence) -> Section:
         section.blocks.append(_baseline(evidence))
         if champion is not evidence.best:
             section.blocks.append(
-                f"The best fusion model is {champion.label}, with an AUC of "
-                f"{number(evidence.auc(champion))}. Only fusion models are promoted, so the sections on "
+                "The best candidate for promotion, among fusion models that are not ablations, is "
+                f"{champion.label}, with an AUC of {number(evidence.auc(champion))}. The sections on "
                 "subgroups and reliance are about that one."
             )
         section.blocks.append(_ranking(evidence))

@@ -35,8 +35,7 @@ def _means(folds: Iterable[dict[str, float]]) -> dict[str, float]:
 def _distances(evidence: Evidence, found: Synthetic) -> Table:
     rows: list[list[Cell]] = []
     too_few = "No fold has enough held-out subjects of this class."
-    for space, folds in found.model.distances.items():
-        means = _means(folds)
+    for space, means in found.model.distances.items():
         for name in evidence.cohort.classes:
             for title, suffix in (("synthetic", ""), ("real (floor)", "_floor")):
                 values = (defined(means.get(f"{key}{suffix}/{name}"), too_few) for key in DISTANCES)

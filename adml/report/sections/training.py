@@ -37,7 +37,7 @@ def training(evidence: Evidence) -> Section | None:
                 marker="." if len(values) == 1 else "",
                 **look,
             )
-        own.set(title=f"{short(model.label, 20)}\n{short(step, 20)}", xlabel="Epoch")
+        own.set(title=f"{short(model.label, 20)}\n{short(step, 20)}", xlabel="Epoch or round")
         own.locator_params(axis="x", nbins=4, integer=True)
         own.locator_params(axis="y", nbins=4)
     for own in axes[::columns]:
@@ -46,7 +46,10 @@ def training(evidence: Evidence) -> Section | None:
     legend(
         canvas, [trained, Line2D([], [], label="Validation, in the model's colour", linewidth=1, color=INK)]
     )
-    caption = f"Loss in up to {MAX_FITS} fits of each step. Validation uses training folds only."
+    caption = (
+        f"Loss in each step, for up to {MAX_FITS} folds, averaged over inner splits. "
+        "Validation subjects come from the training rows."
+    )
     if len(shown) < len(steps):
         caption += f" The other {len(steps) - len(shown)} steps' curves are in their MLflow runs."
     return Section("Training", [Figure.of(canvas, "training", caption)])
