@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from adml.data.cohort import Cohort
-from adml.errors import UserError
 from adml.evaluation.metrics import risk
 from adml.models import state
 from adml.models.steps import source_digest
@@ -79,14 +78,8 @@ def _unpack(archive: bytes, home: Path) -> None:
         with zipfile.ZipFile(home / ARCHIVE) as last:
             for path in set(home.rglob("*.*")) & {home / name for name in last.namelist()}:
                 path.unlink(missing_ok=True)
-    try:
-        zipfile.ZipFile(io.BytesIO(archive)).extractall(home)
-        (home / ARCHIVE).write_bytes(archive)
-    except OSError as error:
-        raise UserError(
-            f"The report is in MLflow, but cannot be copied to {home} ({error.strerror}). Run adml in a "
-            "folder that you can write to."
-        ) from None
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(home)
+    (home / ARCHIVE).write_bytes(archive)
 
 
 def write_predictions(experiment: Experiment, results: Sequence[Result], path: Path) -> None:
@@ -108,8 +101,5 @@ def write_predictions(experiment: Experiment, results: Sequence[Result], path: P
             }
             parts.append(pd.DataFrame(where | {"class": cohort.y[fold.test]} | p | rule))
     table = pd.concat(parts, ignore_index=True).sort_values(["model", "repeat", "id"], kind="stable")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(csv_text(table), "utf-8", newline="")
-    except OSError as error:
-        raise UserError(f"Cannot write {path} ({error.strerror}). Give --predictions another file.") from None
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(csv_text(table), "utf-8", newline="")

@@ -74,10 +74,11 @@ def _effects(levels: list[tuple[Parts, int]], rows: np.ndarray, share: float, fi
     ]
 
 
-def _fidelity(fit: Fit) -> Fidelity | None:
+def _fidelity(fold: int, fit: Fit) -> Fidelity | None:
     """For the first inner split's generator, against the very rows that it was trained on."""
     (step,) = outcomes.steps(fit.model, "generator")
-    real, seed = fit.data.split(0).train, fit.data.seed
+    # From one seed, all folds would make nearly the same rows, and the figures pool the folds.
+    real, seed = fit.data.split(0).train, fit.data.seed + fold
     made, y = generator.sample(fit.states(step)[0], SYNTHETIC_ROWS, seed)
     # Both kinds of row get the same blanks and the same filling, or the filling would tell them apart.
     made = generator.with_blanks(made, y, real, np.random.default_rng(seed))
@@ -113,7 +114,7 @@ def examine(
         model = by_label[maker.label].model(experiment)
         for fold in list(held_out)[:MAX_FIDELITY_FOLDS]:
             if steps := outcomes.steps(model.for_fold(fold), "generator"):
-                checking.append(Job(model.label, model.for_fold(fold), fold, steps, _fidelity))
+                checking.append(Job(model.label, model.for_fold(fold), fold, steps, partial(_fidelity, fold)))
 
     done = {id(job): outcome for job, outcome in experiment.run(scoring + checking, "Examining the models")}
     importance: Reliance = {}

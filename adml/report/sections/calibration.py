@@ -7,7 +7,7 @@ from sklearn.calibration import calibration_curve
 
 from adml.evaluation.calibration import N_BINS, expected_calibration_error, intercept, slope
 from adml.report.document import Section
-from adml.report.evidence import Evidence
+from adml.report.evidence import MAX_DRAWN, Evidence
 from adml.report.figures import GREY, GUIDE, INK, Figure, legend, line, panels, short, unit_square
 from adml.report.tables import Cell, Table, defined
 
@@ -76,6 +76,6 @@ def calibration(evidence: Evidence) -> Section:
         "overconfident; an intercept over 0 means that the probabilities are too low.",
         ["Model", *([] if evidence.binary else ["Class"]), "Brier", "ECE", "Slope", "Intercept"],
         rows,
-        on_page=None if evidence.binary else 4 * len(evidence.targets),
+        on_page=None if evidence.binary else MAX_DRAWN * len(evidence.targets),
     )
     return Section("Calibration", [table, _curves(evidence)], metrics)

@@ -18,10 +18,8 @@ def _classes(cohort: Cohort) -> list[np.ndarray]:
 
 
 def _flow(cohort: Cohort) -> Table:
-    kept = len(cohort.y)
-    rows: list[list[Cell]] = [["Read", kept + sum(cohort.dropped.values())]]
-    rows += [[f"Dropped: {reason}", n] for reason, n in cohort.dropped.items()]
-    return Table("flow", "Rows kept and dropped.", ["Step", "Rows"], [*rows, ["Kept", kept]])
+    rows: list[list[Cell]] = [[f"Dropped: {reason}", n] for reason, n in cohort.dropped.items()]
+    return Table("flow", "Rows dropped and kept.", ["Step", "Rows"], [*rows, ["Kept", len(cohort.y)]])
 
 
 def _characteristics(cohort: Cohort) -> Table:
@@ -85,7 +83,7 @@ def _missing(cohort: Cohort) -> list[str | Table]:
 def cohort(evidence: Evidence) -> Section:
     own = evidence.cohort
     section = Section("Cohort", [*own.notes])
-    section.blocks.append(_flow(own) if own.dropped else f"All {len(own.y):,} rows were kept.")
+    section.blocks.append(_flow(own) if own.dropped else "No row of these classes was dropped.")
     section.blocks += [_characteristics(own), *_missing(own)]
     if own.left_out:
         rows: list[list[Cell]] = [[column, reason] for column, reason in own.left_out.items()]

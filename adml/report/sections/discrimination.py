@@ -11,7 +11,7 @@ from adml.evaluation.clinical import mean_rate, rate
 from adml.evaluation.metrics import confusion
 from adml.evaluation.selection import auc_interval
 from adml.report.document import Section
-from adml.report.evidence import Evidence, Tested
+from adml.report.evidence import MAX_DRAWN, Evidence, Tested
 from adml.report.figures import GUIDE, INK, WIDTH, Figure, colour, legend, line, panels, short, unit_square
 from adml.report.tables import Cell, Table, defined
 
@@ -78,7 +78,7 @@ def _by_class(evidence: Evidence) -> Table:
         "Each class against the rest.",
         header,
         rows,
-        on_page=4 * len(evidence.targets),
+        on_page=MAX_DRAWN * len(evidence.targets),
     )
 
 

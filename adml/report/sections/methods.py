@@ -111,5 +111,5 @@ def methods(evidence: Evidence) -> Section:
     )
     section = Section("Methods", [" ".join(sentences), *_tables(evidence)])
     if evidence.cohort.credit:
-        section.blocks.append(f"Data credit: {evidence.cohort.credit}")
+        section.blocks.append(evidence.cohort.credit)
     return section

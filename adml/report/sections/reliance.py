@@ -17,6 +17,7 @@ from adml.report.tables import Cell, Table
 
 TOP = 15
 N_NUMBERED = 5
+RIM = 14  # millimetres around the outermost centres
 NUMERAL: dict[str, Any] = {"ha": "center", "va": "center_baseline", "size": 7, "weight": "bold"}
 SHIFT = "Mean change in probability"
 # Each view's title, its hemisphere, and the coordinates that run across and up it.
@@ -68,7 +69,7 @@ def _brain(
     largest = max(measured["shift"].max(), 1e-3)
     numbered = [region for region in list(found)[:N_NUMBERED] if found[region].shift.value > 0]
     shades = LinearSegmentedColormap.from_list("", ["white", colour(evidence, evidence.champion)])
-    canvas, axes = panels(3, columns=3, height=2.9, width_ratios=[1, 0.72, 1])
+    canvas, axes = panels(3, columns=3, height=2.7, width_ratios=[1, 0.62, 1])
     for view, (heading, hemi, across, up) in zip(axes, VIEWS):
         side = regions[regions["hemi"].str.startswith(hemi)]
         at = dict(zip(side.index, np.column_stack([side.eval(across), side.eval(up)])))
@@ -76,7 +77,7 @@ def _brain(
         view.add_collection(LineCollection(borders, color="#c5ccd3", linewidth=0.5, zorder=0))
         centres = np.array(list(at.values()))
         outline = centres[ConvexHull(centres).vertices].T
-        view.fill(*outline, color="#f1f3f5", linewidth=20, joinstyle="round", zorder=-1, clip_on=False)
+        view.fill(*outline, color="#f1f3f5", linewidth=16, joinstyle="round", zorder=-1, clip_on=False)
         values = measured["shift"][measured.index.isin(side.index)]
         x, y = np.reshape([at[region] for region in values.index], (-1, 2)).T
         sizes = (12 + 130 * values / largest).clip(lower=75 * values.index.isin(numbered))
@@ -88,9 +89,9 @@ def _brain(
                 ink = "white" if values[region] > 0.65 * largest else INK
                 across_mm, up_mm = at[region]
                 view.text(across_mm, up_mm, str(rank), color=ink, **NUMERAL)
-        view.margins(0.11, 0.15)
-        view.set_aspect("equal", adjustable="datalim")
-        view.set_title(heading)
+        low, high = centres.min(axis=0) - RIM, centres.max(axis=0) + RIM
+        view.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
+        view.set_title(heading, y=1)
         view.set_axis_off()
     canvas.colorbar(
         dots, ax=axes, location="bottom", shrink=0.4, aspect=30, label=SHIFT, ticks=MaxNLocator(4)

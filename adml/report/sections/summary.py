@@ -85,7 +85,9 @@ def summary(evidence: Evidence) -> Section:
     candidates = {model.label: model.probabilities for model in evidence.ranked}
     corrected = selection_corrected_auc(evidence.y, evidence.cohort.groups, candidates, seed=evidence.seed)
     section = Section("Summary", [_headline(evidence, corrected)])
-    if evidence.design != "outside":
+    if evidence.design == "outside":
+        section.blocks.append(f"The model is {evidence.origin}.")
+    else:
         champion = evidence.champion
         section.blocks.append(_baseline(evidence))
         if champion is not evidence.best:

@@ -97,7 +97,7 @@ def _marginals(found: Synthetic, real: np.ndarray, made: np.ndarray, tint: str) 
         own.hist(both[:, 0], bins, histtype="stepfilled", color=GREY, alpha=0.45, label="Held-out real")
         own.hist(both[:, 1], bins, histtype="step", color=tint, linewidth=1.3, label="Synthetic")
         own.set(
-            title=f"{short(found.columns[column], 24)}\nKS {gaps[column]:.2f}, floor {floors[column]:.2f}",
+            title=f"{short(found.columns[column], 31)}\nKS {gaps[column]:.2f}, floor {floors[column]:.2f}",
             yticks=[],
         )
         own.spines["left"].set_visible(False)

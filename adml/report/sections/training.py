@@ -37,7 +37,10 @@ def training(evidence: Evidence) -> Section | None:
                 marker="." if len(values) == 1 else "",
                 **look,
             )
-        own.set(title=f"{short(model.label, 20)}\n{short(step, 20)}", xlabel="Epoch or round")
+        own.set(
+            title="\n".join(short(name, 20) for name in dict.fromkeys([model.label, step])),
+            xlabel="Epoch or round",
+        )
         own.locator_params(axis="x", nbins=4, integer=True)
         own.locator_params(axis="y", nbins=4)
     for own in axes[::columns]:

@@ -1,0 +1,119 @@
+"""External validation: a registered classifier scores an outside cohort, with nothing refitted."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adml.data.cells import key
+from adml.data.cohort import Cohort, safe_name
+from adml.data.splits import Fold
+from adml.errors import UserError
+from adml.evaluation.metrics import risk
+from adml.evaluation.shift import shifts
+from adml.models import state
+from adml.models.served import ServedClassifier
+from adml.report import PAGE
+from adml.report.build import write_report
+from adml.report.evidence import Evidence, Model
+from adml.stages.evaluate import HOME, publish, report_key
+from adml.stages.evaluate_evidence import described
+from adml.stages.pipeline import Report
+from adml.tracking import registry
+from adml.tracking.runs import Runs
+
+ALL_BLANK = "is blank in every row"  # the reason for which a cohort leaves such a column out
+
+
+def _in_model_order(cohort: Cohort, classes: list[str]) -> Cohort:
+    """The cohort with its classes in the order of the model's probabilities."""
+    own = {key(name): name for name in cohort.classes}
+    if set(own) != set(map(key, classes)):
+        remedy = (
+            f"Add --task {'-'.join(classes[::-1])}."
+            if set(own) > set(map(key, classes))
+            else "Give its labels the model's names under 'classes:' in a cohort file."
+        )
+        raise UserError(
+            f"The model tells apart {', '.join(classes)}, but '{cohort.name}' has "
+            f"{', '.join(cohort.classes)}. {remedy}"
+        )
+    return replace(cohort, classes=tuple(own[key(name)] for name in classes))
+
+
+def _rows(cohort: Cohort, served: ServedClassifier) -> pd.DataFrame:
+    """The cohort's rows under the model's column names and codes."""
+    blank = [column for column, reason in cohort.left_out.items() if reason == ALL_BLANK]
+    rows = served.recode(cohort.X.reindex(columns=[*cohort.X.columns, *blank]))
+    absent = {key(column) for column in served.table.inputs if column not in rows}
+    for column, reason in cohort.left_out.items():
+        if key(column) in absent:
+            raise UserError(
+                f"The model needs the column '{column}', which '{cohort.name}' leaves out because it "
+                f"{reason}. Make it a feature of that cohort, or score the file with `adml predict`."
+            )
+    return rows
+
+
+def _refuse_unfit_rows(cohort: Cohort, served: ServedClassifier, rows: pd.DataFrame, raw: np.ndarray) -> None:
+    if n := int(served.trained_on(rows).sum()):
+        raise UserError(
+            f"The model was trained on {n:,} of the {len(rows):,} rows of '{cohort.name}', so this is no "
+            "outside cohort. Remove those subjects, or leave out --model for cross-validated scores."
+        )
+    if n := int(np.isnan(raw).all(axis=1).sum()):
+        raise UserError(f"In '{cohort.name}', {n:,} rows have no value that the model knows. Remove them.")
+
+
+def evaluate_outside(
+    cohort: Cohort, model_uri: str, prevalence: float = Report().prevalence
+) -> dict[str, Any]:
+    """The scores, the shifted columns and the report's path, as plain data. The report is logged as a run."""
+    served = registry.load(model_uri)
+    if not isinstance(served, ServedClassifier):
+        raise UserError(f"{model_uri} is a {served.kind}. Name a classifier.")
+    cohort, table = _in_model_order(cohort, served.classes), served.table
+    rows = _rows(cohort, served)
+    raw = table.encode(rows)
+    _refuse_unfit_rows(cohort, served, rows, raw)
+    centres, scales = table.state["usual"]
+    shifted = shifts(table.columns, raw, centres, np.where(table.is_text, np.nan, scales))
+    exported, source = served.stored["model"], served.stored["cohort"]
+    method, digest = exported["method"], state.digest(exported)[:12]  # an alias moves; the digest does not
+    trained = f"trained on the {'simulated ' * source['simulated']}cohort {source['name']}"
+    origin = f"{model_uri} (digest {digest}), {trained}"
+
+    def write(folder: Path) -> dict[str, float]:
+        p = served.model.probabilities(raw)
+        model = Model(
+            label=method,
+            probabilities=p[None],
+            decisions=served.model.decisions(p)[None],
+            flagged=risk(p)[None] >= served.model.threshold_,
+            **described(method, exported["settings"]),
+        )
+        everyone = Fold(0, 0, np.arange(0), np.arange(len(p)))
+        evidence = Evidence(cohort, "outside", [everyone], [model], prevalence, origin=origin)
+        metrics = write_report(folder, evidence, shifts=shifted)
+        return {name.removeprefix(f"{method}/"): value for name, value in metrics.items()}
+
+    home = HOME / cohort.name / safe_name(f"outside-{source['name']}-{method}")
+    record = publish(
+        Runs(cohort.name, cohort.credit),
+        f"outside · {source['name']} {method}",
+        report_key(cohort, origin, prevalence),
+        write,
+        home,
+        params={"stage": "evaluate", "model": model_uri, "model_digest": digest, "prevalence": prevalence},
+        tags={"adml.data": cohort.digest, "simulated": cohort.simulated or source["simulated"]},
+    )
+    return {
+        "cohort": cohort.summary(),
+        "model": {"uri": model_uri, "method": method, "digest": digest, "trained_on": source},
+        "scores": dict(sorted(record.metrics.items())),
+        "shifted": [shift._asdict() for shift in shifted if shift.flagged],
+        "run_id": record.run_id,
+        "report": str(home / PAGE),
+    }
