@@ -1,0 +1,138 @@
+"""One study. Each trial follows from the seed and the trials before it, and is stored only once it has ended.
+
+So a kill leaves nothing half written, and the study that resumes is the study that would have run.
+"""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+import numpy as np
+import optuna
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from adml.tuning.objective import Score
+from adml.tuning.space import Space
+from adml.tuning.storage import Storage
+
+RANDOM_DRAWS = 4  # of a group's settings, before TPE takes over
+REDRAWS = 30  # to avoid settings that were tried; a small space of choices may have no others left
+SPLITS_BEFORE_PRUNING = 2
+STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+
+
+@dataclass
+class Trial:
+    number: int
+    settings: dict[str, Any]  # by dotted key
+    state: Literal["running", "complete", "pruned", "failed"] = "running"
+    scores: list[Score] = field(default_factory=list)  # after one inner split, after two, ...
+    failure: str | None = None
+    started: float = field(default_factory=lambda: datetime.now().timestamp(), compare=False)
+
+    @property
+    def loss(self) -> float | None:
+        return self.scores[-1].loss if self.state == "complete" else None
+
+
+class Study:
+    def __init__(
+        self, storage: Storage, name: str, space: Space, seed: int, limit: int | None = None
+    ) -> None:
+        """With a `limit`, stored trials beyond that many are ignored."""
+        self.storage, self.name, self.space, self.seed = storage, name, space, seed
+        with storage.locked():
+            self._stored = optuna.create_study(
+                storage=storage.backend, study_name=name, direction="minimize", load_if_exists=True
+            )
+            self.trials = [_read(frozen) for frozen in self._stored.get_trials(deepcopy=False)[:limit]]
+
+    @property
+    def chosen(self) -> Trial | None:
+        """The best of the trials that clearly beat the first, or else the first: noise is no reason."""
+        complete = [trial for trial in self.trials if trial.state == "complete"]
+        if complete and (first := complete[0]).number == 0:
+            complete = [t for t in complete if t.scores[-1].clearly_beats(first.scores[-1])] or [first]
+        return min(complete, key=lambda trial: trial.scores[-1].loss, default=None)
+
+    def ask(self) -> Trial:
+        """First the model as it stands; then the choice so far, with one group of settings drawn anew."""
+        number, chosen = len(self.trials), self.chosen
+        if number == 0:
+            return Trial(0, self.space.start())
+        keys = self.space.turn(number) if chosen else list(self.space.dimensions)
+        alike = [t for t in self.trials if t.number == 0 or not chosen or self.space.turn(t.number) == keys]
+        history = self._in_memory(alike, keys)
+        for attempt in range(REDRAWS):
+            seed = int(np.random.default_rng([self.seed, number, attempt]).integers(2**31))
+            history.sampler = (
+                optuna.samplers.RandomSampler(seed)
+                if attempt
+                else optuna.samplers.TPESampler(n_startup_trials=1 + RANDOM_DRAWS, seed=seed)
+            )
+            drawn = history.ask({key: self.space.dimensions[key].distribution for key in keys}).params
+            settings = (chosen.settings if chosen else {}) | {
+                key: self.space.dimensions[key].setting(value) for key, value in drawn.items()
+            }
+            if all(settings != trial.settings for trial in self.trials):
+                break
+        return Trial(number, settings)
+
+    def should_prune(self, trial: Trial) -> bool:
+        """Whether the choice so far did clearly better on the same inner splits."""
+        done, chosen = len(trial.scores), self.chosen
+        if chosen is None or done < SPLITS_BEFORE_PRUNING:
+            return False
+        return chosen.scores[done - 1].clearly_beats(trial.scores[-1])
+
+    def tell(self, trial: Trial) -> bool:
+        """Store an ended trial. False if another process had stored that number; its trial then stands."""
+        with self.storage.locked():
+            stored = self._stored.get_trials(deepcopy=False)
+            if ours := len(stored) <= trial.number:
+                self._stored.add_trial(self._frozen(trial, self.space.dimensions, STATES[trial.state]))
+        self.trials.append(trial if ours else _read(stored[trial.number]))
+        return ours
+
+    def importances(self) -> dict[str, float]:
+        """Each setting's share in the differences between complete trials; empty with fewer than three."""
+        complete = [trial for trial in self.trials if trial.state == "complete"]
+        if len(complete) < 3:
+            return {}
+        with warnings.catch_warnings(action="ignore"):
+            found = optuna.importance.get_param_importances(self._in_memory(complete, self.space.dimensions))
+        return {key: float(share) for key, share in found.items()}
+
+    def _in_memory(self, trials: Sequence[Trial], keys: Iterable[str]) -> optuna.Study:
+        study = optuna.create_study(direction="minimize")
+        # TPE passes over failed trials. As pruned ones they rank last, and it steers away from them.
+        study.add_trials(
+            self._frozen(t, keys, TrialState.PRUNED if t.state == "failed" else STATES[t.state])
+            for t in trials
+        )
+        return study
+
+    def _frozen(self, trial: Trial, keys: Iterable[str], state: TrialState) -> FrozenTrial:
+        dimensions = self.space.dimensions
+        inside = {
+            key: dimensions[key].parameter(trial.settings[key]) for key in keys if key in trial.settings
+        }
+        params = {key: value for key, value in inside.items() if value is not None}
+        frozen = create_trial(
+            state=state,
+            value=trial.loss,
+            params=params,
+            distributions={key: dimensions[key].distribution for key in params},
+            intermediate_values={step: score.loss for step, score in enumerate(trial.scores, 1)},
+            user_attrs={"failure": trial.failure} if trial.failure else {},
+            system_attrs={"adml": asdict(trial)},
+        )
+        frozen.datetime_start = datetime.fromtimestamp(trial.started)
+        return frozen
+
+
+def _read(frozen: FrozenTrial) -> Trial:
+    stored = frozen.system_attrs["adml"]
+    return Trial(**stored | {"scores": [Score(**score) for score in stored["scores"]]})
