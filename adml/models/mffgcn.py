@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from torch.nn.utils import parameters_to_vector
 
 from adml.errors import UserError
 from adml.models.base import Classifier, Scorer
 from adml.models.diffusion_map import Nystrom, fit_maps
-from adml.models.settings import Count, NonNegative, Settings, default
+from adml.models.settings import Count, NonNegative, Positive, Rate, Settings, default
 from adml.models.state import State, restored, weights
 from adml.models.steps import Split, Step
 from adml.models.subject_graph import GraphTraining, SubjectGraph, fit_graph, health
@@ -23,8 +24,8 @@ from adml.nn.training import train
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Maps(Settings):
-    neighbours: tuple[Count, ...] = (10, 50)  # a map, and a branch, for each count
-    dimensions: Count = 32
+    neighbours: tuple[Count, ...] = (20, 80)  # a map, and a branch, for each count
+    dimensions: Count = 16
     time: Count = 1
     # Departs from the paper (0), where features that say nothing about the class decide who is near whom.
     # Each feature is scaled by its correlation ratio with the class, to this power.
@@ -38,6 +39,20 @@ class Network(GraphTraining):
     # Departs from the paper, where propagation averages a subject's own features away: each layer
     # also has weights for the subject alone.
     root: bool = True
+    # Departs from the paper (0), which overfits a few hundred subjects within ten epochs: a ridge
+    # penalty, which also makes the features that `relevance` shrank costly to use.
+    penalty: NonNegative = 1.0
+    neighbour_penalty: NonNegative = 10.0  # with `root`: the factor on the neighbours' input weights
+    # Departs from the paper (0), where a branch that loses the attention early stops learning: the
+    # weight of each branch's loss as a classifier by itself.
+    branch_loss: NonNegative = 1.0
+    # Departs from the paper: a penalised fit can run to its end, where stopping by a few dozen
+    # validation subjects is noisy.
+    epochs: Count = 50
+    patience: Count | None = None
+    anneal: bool = True
+    lr: Positive = 0.03
+    input_dropout: Rate = 0.0
 
 
 def relevance(X: np.ndarray, y: np.ndarray, power: float) -> np.ndarray:
@@ -130,18 +145,29 @@ def fit_mffgcn(split: Split, settings: Network, maps: State) -> State:
     y, y_val = split.tensor(split.train.y), split.tensor(split.validation.y)
     shapes = views.shapes()
     network = build_network(settings, shapes, split.n_classes).to(split.device)
+    costs = network.costs(split.train.X.shape[1], settings.neighbour_penalty if settings.root else 1.0)
+    cost = parameters_to_vector(torch.full_like(weight, factor) for weight, factor in costs.items())
+
+    def loss(batch: Tensor) -> Tensor:
+        output, labels = network(own), y[batch]
+        value = cross_entropy(output.logits[batch], labels)
+        if settings.branch_loss and len(own) > 1:
+            each = cross_entropy(output.votes[batch].flatten(0, 1), labels.repeat_interleave(len(own)))
+            value = value + settings.branch_loss * each
+        if settings.penalty:
+            flat = parameters_to_vector(costs)
+            value = value + settings.penalty / len(y) * (cost * flat) @ flat
+        return value
 
     def validate() -> Tensor:
         return cross_entropy(network(held_out, network(own).sent).logits, y_val)
 
-    curves = train(
-        network, lambda batch: cross_entropy(network(own).logits[batch], y[batch]), len(y), settings, validate
-    )
+    curves = train(network, loss, len(y), settings, validate)
     with torch.no_grad():
         attention = network(own).attention.mean(0).tolist()
     metrics = {f"{name}_attention": weight for name, weight in zip(views.graph_of, attention)}
     for name, graph in views.states.items():
-        metrics |= {f"{name}_graph_{key}": value for key, value in health(graph, split.train.y).items()}
+        metrics |= health(graph, split.train.y, f"{name}_graph")
     return {
         "weights": weights(network),
         "shapes": shapes,
@@ -182,4 +208,6 @@ class DMGCNClassifier(MFFGCNClassifier):
     """A plain GCN on one diffusion map, over the subject graph."""
 
     maps: Maps = default(Maps(neighbours=(50,), relevance=0.0))
-    network: Network = default(Network(metric=False, features=False, root=False))
+    network: Network = default(
+        Network(metric=False, features=False, root=False, penalty=0.0, **GraphTraining().get_params())
+    )

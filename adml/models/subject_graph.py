@@ -4,7 +4,7 @@ Departs from the paper: a new subject hears from training subjects, and nobody h
 joint graph, one patient's risk would depend on the others in the request.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,11 +38,12 @@ class GraphTraining(Training):
 
 def fit_graph(x: np.ndarray, kind: Kind, degree: int) -> State:
     """The linking rule, and the "links" among the rows of x: (2, edges), receivers then senders."""
-    points = Points(x)
-    rule: State = {"degree": min(degree, len(x) - 1)}
+    points, degree = Points(x), min(degree, len(x) - 1)
     if kind == "threshold":
-        rule |= _fit_threshold(points, rule["degree"])
-    return rule | {"links": _links(points, rule, None).astype(np.int32)}
+        rule = _fit_threshold(points, degree)
+        return rule | {"links": _above_cut(points, rule, None).astype(np.int32)}
+    links, radius = _nearest(points, degree, None)
+    return {"degree": degree, "radius": radius, "links": links.astype(np.int32)}
 
 
 class SubjectGraph:
@@ -54,10 +55,16 @@ class SubjectGraph:
 
     def join(self, x: np.ndarray) -> np.ndarray:
         """Whom new rows hear from: (2, edges), positions in x, then training subjects."""
-        return _links(self.points, self.state, x)
+        if "cut" in self.state:
+            return _above_cut(self.points, self.state, x)
+        return _nearest(self.points, self.state["degree"], x)[0]
+
+    def join_reversed(self, x: np.ndarray) -> np.ndarray:
+        """As `join`, but the training subjects that would count a new row among their nearest."""
+        return _where((rows, d2 < self.state["radius"]) for rows, d2 in self.points.blocks(x))
 
 
-def health(state: State, y: np.ndarray) -> dict[str, float]:
+def health(state: State, y: np.ndarray, name: str) -> dict[str, float]:
     """Homophily, the share of links within a class, is left out where there are no links."""
     links, n = state["links"], len(y)
     matrix = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(n, n))
@@ -66,22 +73,30 @@ def health(state: State, y: np.ndarray) -> dict[str, float]:
         "isolated_share": 1 - len(np.unique(links[0])) / n,
         "components": connected_components(matrix, directed=False, return_labels=False),
     }
-    return found | ({"homophily": float(np.mean(y[links[0]] == y[links[1]]))} if links.size else {})
+    if links.size:
+        found["homophily"] = np.mean(y[links[0]] == y[links[1]])
+    return {f"{name}_{key}": float(value) for key, value in found.items()}
 
 
-def _links(points: Points, rule: State, queries: np.ndarray | None) -> np.ndarray:
-    parts = []
-    if "cut" in rule:
-        for rows, affinity in _affinities(points, rule, queries):
-            receivers, senders = np.nonzero(affinity > rule["cut"])
-            parts.append([rows[receivers], senders])
-    else:
-        k = rule["degree"]
-        for rows, d2 in points.blocks(queries):
-            if queries is None:
-                d2[np.arange(len(rows)), rows] = np.inf
-            parts.append([rows.repeat(k), np.argpartition(d2, k - 1, axis=1)[:, :k].flatten()])
-    return np.concatenate(parts, axis=1)
+def _where(masks: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    return np.concatenate([np.argwhere(mask) + np.array([rows[0], 0]) for rows, mask in masks]).T
+
+
+def _nearest(points: Points, k: int, queries: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Links to each query's k nearest, and its squared distance to the last of them."""
+    senders, radius = [], []
+    for rows, d2 in points.blocks(queries):
+        here = np.arange(len(rows))
+        if queries is None:
+            d2[here, rows] = np.inf
+        senders.append(np.argpartition(d2, k - 1, axis=1)[:, :k].flatten())
+        radius.append(d2[here, senders[-1][k - 1 :: k]])
+    flat = np.concatenate(senders)
+    return np.stack([np.arange(len(flat)) // k, flat]), np.concatenate(radius)
+
+
+def _above_cut(points: Points, rule: State, queries: np.ndarray | None) -> np.ndarray:
+    return _where((rows, affinity > rule["cut"]) for rows, affinity in _affinities(points, rule, queries))
 
 
 def _fit_threshold(points: Points, degree: int) -> State:

@@ -66,10 +66,11 @@ class Output(NamedTuple):
     logits: Tensor  # (subjects, classes)
     attention: Tensor  # (subjects, branches)
     sent: list[Sent]
+    votes: Tensor  # (subjects, branches, classes): the logits if one branch had all the attention
 
 
 class MFFGCN(nn.Module):
-    def __init__(self, branches: Sequence[nn.Module], d: int, n_classes: int) -> None:
+    def __init__(self, branches: Sequence[Branch], d: int, n_classes: int) -> None:
         super().__init__()
         self.branches = nn.ModuleList(branches)
         self.attention = nn.Linear(len(branches) * d, len(branches))
@@ -80,4 +81,19 @@ class MFFGCN(nn.Module):
         outputs, sent = zip(*(b(views[i], heard[i] if heard else None) for i, b in enumerate(self.branches)))
         z = torch.stack(outputs, 1)  # (subjects, branches, d)
         attention = self.attention(z.flatten(1)).softmax(1)
-        return Output(self.head((attention[..., None] * z).flatten(1)), attention, list(sent))
+        # [a Z1 | b Z2 | c Z3] W = a Z1 W1 + b Z2 W2 + c Z3 W3
+        blocks = self.head.weight.unflatten(1, z.shape[1:])
+        votes = torch.einsum("nbd,cbd->nbc", z, blocks) + self.head.bias
+        return Output((attention[..., None] * votes).sum(1), attention, list(sent), votes)
+
+    def costs(self, on_inputs: float, on_neighbours: float) -> dict[Tensor, float]:
+        """Each weight matrix's factor in the ridge penalty: 1, plus `on_inputs` where subjects' values enter.
+
+        For the weights on what neighbours send, `on_inputs` counts `on_neighbours` times.
+        """
+        extra = {"attention.weight": 1.0, "roots.0.weight": 1.0, "layers.0.weight": on_neighbours}
+        return {
+            weight: 1 + on_inputs * sum(factor for end, factor in extra.items() if name.endswith(end))
+            for name, weight in self.named_parameters()
+            if name.endswith("weight")
+        }

@@ -1,0 +1,112 @@
+"""Baselines that are standard graph networks on the subject graph."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.functional import cross_entropy
+
+from adml.errors import UserError
+from adml.models.base import Classifier, Scorer
+from adml.models.settings import default
+from adml.models.state import State, restored, weights
+from adml.models.steps import Split, Step
+from adml.models.subject_graph import GraphTraining, SubjectGraph, fit_graph, health
+from adml.nn.training import train
+
+if TYPE_CHECKING:
+    from adml.nn.population import Graph
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _Named(GraphTraining):
+    kind: str
+
+
+def _network(settings: _Named, n_features: int, n_classes: int) -> nn.Module:
+    from adml.nn.population import PopulationNetwork  # PyG takes seconds to import
+
+    dropout = (settings.input_dropout, settings.dropout)
+    return PopulationNetwork(settings.kind, n_features, settings.width, n_classes, dropout)
+
+
+def _graph(subjects: SubjectGraph, X: np.ndarray | None, kind: str, device: str = "cpu") -> "Graph":
+    """The training subjects or, given X, those new ones with the training subjects that they touch."""
+    from adml.nn.population import Graph
+
+    degree = np.bincount(subjects.links[0], minlength=len(subjects.points))
+    if X is None:
+        X, context, edges = subjects.points.x, np.empty(0, int), subjects.links[::-1]
+    else:
+        new, old = subjects.join(X)
+        new_back, old_back = subjects.join_reversed(X) if kind == "dirgnn" else (new[:0], old[:0])
+        context = np.union1d(old, old_back)
+        inwards = [context.searchsorted(old), len(context) + new]
+        outwards = [len(context) + new_back, context.searchsorted(old_back)]
+        edges = np.concatenate([inwards, outwards], axis=1)
+        degree = np.append(degree[context], np.bincount(new, minlength=len(X)))
+    arrays = (X, context, edges.copy(), degree.astype(np.float32))
+    return Graph(*(torch.as_tensor(array, device=device) for array in arrays))
+
+
+def fit_population(split: Split, settings: _Named) -> State:
+    state = fit_graph(split.train.X, settings.graph, settings.degree)
+    subjects = SubjectGraph(split.train.X, state)
+    own, held_out = (_graph(subjects, X, settings.kind, split.device) for X in (None, split.validation.X))
+    y, y_val = split.tensor(split.train.y), split.tensor(split.validation.y)
+    network = _network(settings, split.train.X.shape[1], split.n_classes).to(split.device)
+    curves = train(
+        network,
+        lambda batch: cross_entropy(network(own)[0][batch], y[batch]),
+        len(y),
+        settings,
+        lambda: cross_entropy(network(held_out, network(own)[1])[0], y_val),
+    )
+    return {
+        "weights": weights(network),
+        "classes": split.n_classes,
+        "graph": state,
+        "curves": curves,
+        "metrics": health(state, split.train.y, "graph"),
+    }
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class GCNClassifier(Classifier):
+    """Two graph convolutions (Kipf and Welling)."""
+
+    network: GraphTraining = default(GraphTraining())
+    kind = "gcn"
+    scores_against_rows: ClassVar[bool] = True
+
+    def steps(self) -> tuple[Step, ...]:
+        if self.kind == "dirgnn" and self.network.graph != "nearest":
+            raise UserError(
+                "A threshold graph has no directions for dirgnn. Set 'network.graph' to 'nearest'."
+            )
+        return (Step(self.kind, fit_population, self._settings(), per_subject=True),)
+
+    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+        assert rows is not None
+        (state,) = states
+        subjects = SubjectGraph(rows, state["graph"])
+        network = restored(_network(self._settings(), rows.shape[1], state["classes"]), state["weights"])
+        _, heard = network(_graph(subjects, None, self.kind))
+        return lambda X: network(_graph(subjects, X, self.kind), heard)[0].numpy()
+
+    def _settings(self) -> _Named:
+        return _Named(kind=self.kind, **self.network.get_params())
+
+
+class GATClassifier(GCNClassifier):
+    """Two graph attention layers (Velickovic et al.)."""
+
+    kind = "gat"
+
+
+class DirGNNClassifier(GCNClassifier):
+    """Two layers with separate weights for each direction of the k-nearest graph (Rossi et al.)."""
+
+    kind = "dirgnn"
