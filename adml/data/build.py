@@ -131,6 +131,8 @@ def build(spec: CohortSpec) -> Cohort:
     columns = sorted({*features, *filter(None, helpers)}, key=key)
     table.require_agreement(features)
 
+    # A covariate that is no feature is kept as text, so that nothing in it can stop the run.
+    spec.text = [*spec.text, *(column for column in covariates.values() if column not in features)]
     draft, notes = draft_recipe(table, columns, spec, source, items)
     X = draft.recode(table.cells[columns], table.where)
     allowed = set(matching(spec.allow, columns))

@@ -20,12 +20,14 @@ MISSING |= {"missing", "(blank)", "#n/a", "#na", "#null!", "#div/0!", "#value!",
 NO_NUMBER = MISSING | {"none", "nil", "unknown", "unk", "nd", "n.d.", "not done", "not available"}
 BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
-_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
+_NEEDLESS_END = re.compile(r"^(-?\d+)\.0+$|([^\W\d])\.$")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_PLAIN = _FULL_WIDTH | dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
 
 
 def tidy(text: object) -> str:
-    """Text without stray or invisible spaces."""
-    return " ".join(unicodedata.normalize("NFC", str(text)).translate(_INVISIBLE).split())
+    """Text without stray spaces, invisible marks or full-width forms."""
+    return " ".join(unicodedata.normalize("NFC", str(text)).translate(_PLAIN).split())
 
 
 def fold(text: object) -> str:
@@ -87,16 +89,20 @@ def to_numbers(values: pd.Series) -> pd.Series:
 
 
 def words(cells: Iterable[object]) -> list[str | None]:
-    """Cells as stripped text, with None for blanks. 1 and 1.0 are both '1'."""
+    """Cells as stripped text, with None for blanks. 1.0 is '1', and 'AD.' is 'AD'."""
     raw = ["" if cell is None or cell is pd.NaT else str(cell) for cell in cells]
-    clean = {text: re.sub(r"^(-?\d+)\.0+$", r"\1", tidy(text)) for text in set(raw)}
+    clean = {text: _NEEDLESS_END.sub(r"\1\2", tidy(text)) for text in set(raw)}
     known = {text: word for text, word in clean.items() if word.casefold() not in MISSING}
     return list(map(known.get, raw))
 
 
 def to_text(values: pd.Series) -> pd.Series:
     """A column as stripped text with NaN blanks."""
-    return pd.Series(words(values.tolist()), index=values.index, name=values.name, dtype="str")
+    if values.dtype != "str":
+        return pd.Series(words(values.tolist()), index=values.index, name=values.name, dtype="str")
+    codes, distinct = values.array.factorize()
+    text = pd.array(words(distinct), dtype="str").take(codes, allow_fill=True)
+    return pd.Series(text, index=values.index, name=values.name)
 
 
 def one_spelling(text: pd.Series) -> pd.Series:

@@ -87,7 +87,7 @@ def _distances(values: np.ndarray) -> np.ndarray:
     if len(known) < 10:
         return np.zeros(len(values))
     distance = np.abs(values - np.median(known))
-    steps = np.unique(distance[distance > 0])
+    steps = np.unique(distance[distance > 1e-9 * np.abs(values)])
     return distance / steps[int(0.9 * (len(steps) - 1))] if len(steps) else distance
 
 

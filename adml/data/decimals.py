@@ -31,7 +31,7 @@ def _shown(marks: dict[str, set[str]]) -> set[str]:
 
 
 def with_decimal_points(table: Table, decimal: str | None, verbatim: set[str | None]) -> Table:
-    """Numbers rewritten plainly. '1,234' follows its column, then `decimal`, then the rest of the file."""
+    """Numbers rewritten plainly. '1,234' follows its column, then the rest of the file, then `decimal`."""
     distinct = {c: pc.unique(pa.array(table.cells[c])) for c in table.cells.columns if c not in verbatim}
     everything = pa.chunked_array(distinct.values(), pa.large_string())
     if decimal != "," and not pc.any(pc.match_substring_regex(everything, f"[0-9][,{_GAPS}][0-9]")).as_py():
@@ -39,7 +39,8 @@ def with_decimal_points(table: Table, decimal: str | None, verbatim: set[str | N
     marks = {c: {cell: _marks(cell) for cell in cells.to_pylist()} for c, cells in distinct.items()}
     # A stray '1,2' among words is no number.
     marks = {c: found for c, found in marks.items() if 2 * sum(map(bool, found.values())) >= len(found) - 2}
-    in_file = {decimal} if decimal else set().union(*map(_shown, marks.values()))
+    in_file = set().union(*map(_shown, marks.values()))
+    in_file = {decimal} if decimal and len(in_file) != 1 else in_file
     rewritten = {}
     for column, found in marks.items():
         likely = own if len(own := _shown(found)) == 1 else in_file

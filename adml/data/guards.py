@@ -45,7 +45,7 @@ def ask_for_id(column: str) -> UserError:
     return UserError(
         f"Column '{column}' looks like an id, and its values repeat. If they are people, pass --id {column} "
         "(or 'id:' in the cohort file), so that no one is on both sides of a split. "
-        f"If not, pass --exclude {column}."
+        f"If not, pass --exclude {column}, or name it under --site or --allow."
     )
 
 

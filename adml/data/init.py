@@ -14,7 +14,8 @@ from adml.data.cohort import Cohort, safe_name
 from adml.data.readers import read_header
 from adml.data.source import PERSON_ID, detect_format
 from adml.data.spec import CohortSpec
-from adml.errors import UserError, did_you_mean
+from adml.data.table import no_column
+from adml.errors import UserError
 
 _LABELS = ("diagnosis", "dx", "label", "class", "group", "status", "outcome", "target")
 _STUDY_HINTS = {
@@ -58,12 +59,12 @@ def _findings(cohort: Cohort) -> list[str]:
     return [*found, *cohort.notes[:10]]
 
 
-def _label(given: str | None, columns: list[str]) -> str:
+def _label(given: str | None, columns: list[str], files: str) -> str:
     for name in [given] if given else _LABELS:
         if found := matching([name], columns):
             return found[0]
     if given:
-        raise UserError(f"The files have no column '{given}'.{did_you_mean(given, columns)}")
+        raise no_column(files, given, columns)
     raise UserError("No column is named like a diagnosis. Name the one to predict with --label.")
 
 
@@ -84,7 +85,7 @@ def describe(
     format = detect_format(headers)
     name = safe_name(Path(files[0]).stem) if format == "table" else format
     if format == "table" or label:
-        label = _label(label, columns)
+        label = _label(label, columns, " + ".join(Path(file).name for file in files))
     if format == "table":
         ids = sorted(
             (c for c in columns if PERSON_ID.fullmatch(key(c)) and c != label), key=lambda c: key(c) == "id"

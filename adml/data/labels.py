@@ -1,11 +1,10 @@
 """The label: its spellings, its classes and their order."""
 
 import re
-import unicodedata
 
 import pandas as pd
 
-from adml.data.cells import NUMBER, fold, one_spelling
+from adml.data.cells import NUMBER, fold, one_spelling, words
 from adml.data.table import Table
 from adml.errors import UserError, did_you_mean
 
@@ -26,16 +25,15 @@ _RANK = {word: rank for rank, stage in enumerate(_STAGES) for word in stage.spli
 
 
 def spelling(value: str) -> str:
-    """'0.50' is '0.5', and 'AD.' is 'AD'."""
-    value = unicodedata.normalize("NFKC", value).strip()
-    if re.match(NUMBER, value):
-        return f"{float(value):.15g}" if "." in value else value
-    return value.rstrip(".") or value
+    """A label as a cell would give it, with '0.50' as '0.5'."""
+    value = words([value])[0] or value
+    return f"{float(value):.15g}" if "." in value and re.match(NUMBER, value) else value
 
 
 def with_classes(table: Table, classes: dict[str, list[str]]) -> Table:
     """Rows that have a label, spelt one way and mapped to `classes` if there are any."""
-    label = table.keys["label"].map(spelling, na_action="ignore").astype("str")
+    typed = table.keys["label"]
+    label = typed.map({value: spelling(value) for value in typed.dropna().unique()}).astype("str")
     table = table.with_keys(label=one_spelling(label))
     table = table.drop(label.isna() | (label.str.casefold() == "unknown"), "no label")
     if not classes:

@@ -11,7 +11,7 @@ from adml.data.cohort import safe_name
 from adml.data.items import Item
 from adml.data.layout import Modality
 from adml.data.readers import read_table
-from adml.data.regions import freesurfer_corner, regions_of
+from adml.data.regions import regions_of
 from adml.data.spec import ModalitySpec
 from adml.data.table import Table
 from adml.errors import UserError, did_you_mean
@@ -49,21 +49,16 @@ def _usual(columns: list[str], table: Table, items: dict[str, Item]) -> dict[str
         found["mri"] = Modality("mri", nodes)
     placed = set(found["mri"].columns) if found else set()
     main = table.rows.columns[0]
-    scans = {table.origin[column] for column in placed}
-    scans |= {
-        file
-        for column, file in table.origin.items()
-        if freesurfer_corner([column]) or key(column) == "left-hippocampus"
-    }
+    scans = {table.origin[column] for column in [*placed, *matching(["Left-Hippocampus"], columns)]}
     groups: dict[str, list[str]] = {}
     for column in (column for column in columns if column not in placed):
         file = table.origin[column]
-        if len(table.rows.columns) == 1:
-            name = "clinical" if placed or items else "table"
-        elif file in scans and not (items and file == main):
-            name = "brain"
+        if file == main and (placed or items):
+            name = "clinical"
+        elif len(table.rows.columns) == 1:
+            name = "table"
         else:
-            name = "clinical" if items and file == main else safe_name(Path(file).stem)
+            name = "brain" if file in scans else safe_name(Path(file).stem)
         groups.setdefault("other_mri" if name in found else name, []).append(column)
     found |= {name: _one_node_each(name, own) for name, own in sorted(groups.items())}
     if items and "clinical" in found:

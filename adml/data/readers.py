@@ -8,7 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,13 +30,14 @@ Choice = Callable[[list[str]], list[str]]
 
 _SAMPLE_BYTES = 4 * 2**20
 _SAMPLE_ROWS = 60
+_WORKBOOKS = {".xlsx", ".xlsm"}
 _OTHER_FORMATS = {".xls", ".ods", ".sav", ".dta", ".sas7bdat", ".rds", ".rdata", ".zip", ".json", ".pdf"}
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 def encoding_of(data: bytes) -> str:
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    return match.encoding if match else "utf_8"
+    matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    return max((match.encoding for match in matches), default="utf_8")  # by name, Unicode outranks cp1252
 
 
 def _separator(lines: list[str]) -> str:
@@ -65,14 +68,20 @@ def _text_rows(path: Path) -> Iterator[list[str]]:
             yield row
 
 
-def _sheet_rows(path: Path) -> Iterator[list[str]]:
-    """The rows of a workbook's largest sheet."""
+def _sheet_rows(path: Path, notes: list[str]) -> Iterator[list[str]]:
+    """The rows of the sheet whose top is fullest, which passes over cover pages and lists of variables."""
     from openpyxl import load_workbook
+
+    def filled(sheet: Any) -> int:
+        sheet.reset_dimensions()  # some writers record them wrongly
+        top = sheet.iter_rows(max_row=_SAMPLE_ROWS, values_only=True)
+        return sum(cell is not None for row in top for cell in row)
 
     with path.open("rb") as file:
         sheets = load_workbook(file, read_only=True, data_only=True).worksheets
-        sheet = max(sheets, key=lambda sheet: (sheet.max_row or 0) * (sheet.max_column or 0))
-        sheet.reset_dimensions()
+        sheet = max(sheets, key=filled)
+        if len(sheets) > 1:
+            notes.append(f"{path.name}: of its {len(sheets)} sheets, only '{sheet.title}' was read.")
         for row in sheet.iter_rows(values_only=True):
             yield ["" if cell is None else str(cell) for cell in row]
 
@@ -100,15 +109,19 @@ def _header_position(rows: list[list[str]]) -> int:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[list[str], Rows]]:
+def _opened(path: Path, notes: list[str]) -> Iterator[tuple[list[str], Rows]]:
     """A file's header, and the rows below it that are not empty."""
     if not path.is_file():
         raise UserError(f"There is no file {path}.")
     suffix = path.suffix.lower()
     if suffix in _OTHER_FORMATS:
         raise UserError(f"{path.name} is a {suffix} file. Save it as CSV, TSV, xlsx or Parquet.")
-    readers = {".xlsx": _sheet_rows, ".xlsm": _sheet_rows, ".parquet": _parquet_rows, ".pq": _parquet_rows}
-    numbered = enumerate(readers.get(suffix, _text_rows)(path), start=1)
+    if suffix in _WORKBOOKS:
+        numbered = enumerate(_sheet_rows(path, notes), start=1)
+    else:
+        numbered = enumerate(
+            _parquet_rows(path) if suffix in (".parquet", ".pq") else _text_rows(path), start=1
+        )
     rows = ((n, row) for n, row in numbered if any(map(str.strip, row)) and not row[0].startswith("```"))
     try:
         if not (top := list(islice(rows, _SAMPLE_ROWS))):
@@ -130,7 +143,7 @@ def _opened(path: Path) -> Iterator[tuple[list[str], Rows]]:
 
 
 def read_header(path: Path) -> list[str]:
-    with _opened(path) as (header, _):
+    with _opened(path, []) as (header, _):
         return header
 
 
@@ -158,8 +171,9 @@ def _to_columns(rows: Rows, positions: list[int]) -> tuple[list[int], list[pa.Ch
     """Pack the chosen cells a block at a time, so that a large export never exists as Python strings."""
     numbers: list[int] = []
     parts: list[list[pa.Array]] = [[] for _ in positions]
-    chosen = ((number, [row[i] for i in positions]) for number, row in rows)
-    while block := list(islice(chosen, 1 + 1_000_000 // (len(positions) + 1))):
+    pick = itemgetter(*positions, 0, 0)  # the two spare cells make it a tuple for any number of positions
+    chosen = ((number, pick(row)) for number, row in rows)
+    while block := list(islice(chosen, 1 + 200_000 // (len(positions) + 1))):
         numbers += [number for number, _ in block]
         for part, cells in zip(parts, zip(*(row for _, row in block))):
             part.append(pa.array(cells, pa.large_string()))
@@ -184,16 +198,17 @@ def read_table(path: Path, choose: Choice = list, name: str | None = None) -> Ta
     """The file's cells as text. `choose` picks the columns to read from the header."""
     name = name or path.name
     short: list[int] = []
-    with _opened(path) as (header, rows):
+    notes: list[str] = []
+    with _opened(path, notes) as (header, rows):
         chosen = set(choose(header))
         positions = [i for i, title in enumerate(header) if title in chosen]
         limit = min(MAX_ROWS, MAX_CELLS // max(1, len(positions)))
         numbers, columns = _to_columns(_data_rows(name, header, rows, limit, short), positions)
     if not numbers:
         raise UserError(f"{name} has a header but no rows. Export it again.")
-    table = table_of(name, [header[i] for i in positions], columns, numbers)
+    table = table_of(name, [header[i] for i in positions], columns, numbers).noting(*notes)
     table.origin.update({title: name for title in header if title not in chosen})
-    if short and not path.suffix.lower().startswith(".xls"):
+    if short and path.suffix.lower() not in _WORKBOOKS:
         table = table.noting(f"{name}: {len(short)} rows end early, first row {short[0]}; the rest is blank.")
     last = [fold(column[-1].as_py()).rstrip(":") for column in columns]
     if next(filter(None, last), "") in _SUMMARIES and len(table) > 1:

@@ -56,9 +56,13 @@ class Recipe(BaseModel):
         table.require_agreement([column for column in table.conflicts if key(column) in self._names])
         if table.dropped or len(files) > 1:
             logging.getLogger(__name__).warning(" ".join(table.notes) or f"Rows dropped: {table.dropped}")
-        counter = pd.Series(np.arange(1, len(table) + 1).astype(str))
-        ids = table.keys["id"].fillna("row " + counter) if "id" in table.keys else counter
-        return ids.to_numpy(dtype=str), self.recode(table.cells, table.where)
+        frame = self.recode(table.cells, table.where)
+        if "id" not in table.keys:
+            return np.arange(1, len(table) + 1).astype(str), frame
+        # A row with neither an id nor a value, such as a footnote, is no subject.
+        known = frame[frame.columns.intersection(list(self._names.values()))].notna().any(axis=1)
+        kept = known | table.keys["id"].notna()
+        return table.ids()[kept].to_numpy(dtype=str), frame[kept].reset_index(drop=True)
 
     def recode(self, frame: pd.DataFrame, where: Where = lambda _, row: f"row {row + 1}") -> pd.DataFrame:
         """Raw rows under training's column names, types and codes. Other columns pass through."""

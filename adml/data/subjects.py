@@ -15,7 +15,7 @@ from adml.data.readers import read_header
 from adml.data.regions import freesurfer_corner
 from adml.data.source import STUDIES, Source, detect_format
 from adml.data.spec import CohortSpec
-from adml.data.table import Table
+from adml.data.table import Table, no_column
 from adml.errors import UserError
 
 
@@ -25,6 +25,8 @@ def with_study_defaults(spec: CohortSpec) -> tuple[CohortSpec, dict[str, Item]]:
     everything = [column for header in headers.values() for column in header]
     spec = spec.model_copy(update={"format": spec.format or detect_format(list(headers.values()))})
     spec.tables = sorted(headers, key=lambda path: not matching([spec.label or ""], headers[path]))
+    if spec.id and not matching([spec.id], everything):
+        raise no_column(" + ".join(path.name for path in headers), spec.id, everything)
     if not (study := STUDIES.get(spec.format or "")):
         if not spec.label:
             raise UserError(f"Name the column of {spec.tables[0].name} to predict, with --label or 'label:'.")
@@ -35,14 +37,13 @@ def with_study_defaults(spec: CohortSpec) -> tuple[CohortSpec, dict[str, Item]]:
     spec.allow = [c for name, own in domains.items() for c in matching(own, everything) or [name]]
     spec.site = spec.site or next(iter(matching([study.SITE], everything)), None)
     spec.id = spec.id or next(iter(matching([study.ID], everything)), None)
-    spec.visits = spec.visits or "first"
     spec.credit = spec.credit or study.CREDIT
     return spec, items
 
 
 def _named(spec: CohortSpec) -> list[str]:
     """The columns and patterns that the cohort file asks to be read."""
-    single = [spec.label, spec.site, spec.id, spec.visit, *spec.covariates.values()]
+    single = [spec.label, spec.site, spec.visit, *spec.covariates.values()]
     in_modalities = [pattern for modality in spec.modalities.values() for pattern in modality.patterns]
     return [*filter(None, single), *spec.allow, *spec.include, *in_modalities]
 
@@ -59,7 +60,7 @@ def _with_people(table: Table, spec: CohortSpec) -> Table:
     given = spec.id or len(spec.tables) > 1 or freesurfer_corner([table.id_column or ""])
     if given:
         table = table.drop(table.keys["id"].isna(), "no id")
-    ids = table.keys["id"].fillna("row " + table.rows.iloc[:, 0].astype("str"))
+    ids = table.ids()
     people = table.keys.get("person", ids).str.casefold()
     if not given and not people.is_unique:
         raise ask_for_id(table.id_column or "id")
@@ -84,13 +85,13 @@ def read_subjects(spec: CohortSpec, items: dict[str, Item]) -> tuple[Table, Sour
     """The joined rows that have an id, a person and a class, and how they were read."""
     source = Source(
         **spec.model_dump(include={"format", "id", "visit", "id_pattern", "decimal", "max_gap_days"}),
-        keep=[*(item.name for item in items.values()), *_named(spec)],
+        keep=[*(item.name for item in items.values()), *_named(spec), spec.id or ""],
         not_ids=[*filter(None, [spec.label, spec.site]), *spec.exclude, *spec.allow],
     )
     table = source.read(spec.tables)
     for name in [*_named(spec), *spec.exclude, *spec.text, *spec.missing]:
         if not table.find(name) and not matching([name], table.origin):
-            raise table.no_column(name)
+            raise no_column(table.name, name, list(table.origin))
     if spec.label and key(spec.label) in (key(spec.id or ""), key(spec.site or "")):
         raise UserError(f"Column '{spec.label}' cannot be the label and also the id or the site.")
     # Without an id column, a row's id is its place in the file, so it is settled before any row goes.
@@ -105,7 +106,8 @@ def read_subjects(spec: CohortSpec, items: dict[str, Item]) -> tuple[Table, Sour
         table = table.drop(
             ~((values >= wanted.min) & (values <= wanted.max)), f"{column} not in the included range"
         )
-    if spec.visits == "first" and not table.keys["person"].is_unique:
+    by_default = spec.visits is None and spec.format in STUDIES and "visit" in table.keys
+    if (spec.visits == "first" or by_default) and not table.keys["person"].is_unique:
         if "visit" not in table.keys:
             raise UserError(
                 "'visits: first' needs the column that numbers the visits. Name it with 'visit:'."

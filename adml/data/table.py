@@ -10,6 +10,11 @@ from adml.data.cells import key, parse_numbers, to_text
 from adml.errors import UserError, did_you_mean
 
 
+def no_column(file: str, name: str, header: list[str]) -> UserError:
+    hint = did_you_mean(name, header) or f" Its first columns are {', '.join(header[:8])}."
+    return UserError(f"{file} has no column '{name}'.{hint}")
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """One file, or several joined. Its three frames share one RangeIndex."""
@@ -38,19 +43,17 @@ class Table:
     def column(self, name: str) -> str:
         if found := self.find(name):
             return found
-        raise self.no_column(name)
-
-    def no_column(self, name: str) -> UserError:
-        hint = (
-            did_you_mean(name, self.origin) or f" Its first columns are {', '.join(list(self.origin)[:8])}."
-        )
-        return UserError(f"{self.name} has no column '{name}'.{hint}")
+        raise no_column(self.name, name, list(self.origin))
 
     def text(self, name: str) -> pd.Series:
         return to_text(self.cells[self.column(name)])
 
     def numbers(self, name: str) -> np.ndarray:
         return parse_numbers(self.cells[self.column(name)])
+
+    def ids(self) -> pd.Series:
+        """Each row's id or, where that is blank, its place in the file."""
+        return self.keys["id"].fillna("row " + self.rows.iloc[:, 0].astype("str"))
 
     def where(self, column: str, position: int) -> str:
         file = self.origin.get(column, self.rows.columns[0])

@@ -101,3 +101,18 @@ def test_a_file_past_a_limit_is_refused(study, load, monkeypatch, limit, value):
 def test_totals_and_repeated_headers_are_no_subjects(study, load):
     extra = pd.DataFrame([list(study.columns), ["Total", "60", 1, "", 2, 3, ""]], columns=study.columns)
     assert load(pd.concat([study, extra])).digest == load(study).digest
+
+
+def test_a_workbook_is_read_from_its_data_sheet(study, load, tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"Read me": ["Exported in March"]}).to_excel(book, sheet_name="cover")
+        study.to_excel(book, sheet_name="visits", index=False)
+    cohort = load_cohort(str(tmp_path / "book.xlsx"), label="dx")
+    assert cohort.digest == load(study).digest
+    assert "only 'visits' was read" in cohort.notes[0]
+
+
+def test_typographic_minus_signs_and_full_stops_change_nothing(study, load):
+    typed = study.assign(ratio=study["ratio"].astype("str").str.replace("-", "−"))
+    typed.loc[0, ["dx", "town"]] += "."
+    assert load(typed).digest == load(study).digest

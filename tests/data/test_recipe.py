@@ -47,3 +47,8 @@ def test_a_column_given_twice_is_refused(recipe):
 def test_the_recipe_holds_no_id_or_path(recipe, tmp_path):
     assert tmp_path.name not in recipe.to_json()
     assert "001" not in recipe.to_json()
+
+
+def test_a_row_needs_an_id_or_a_value_to_be_a_subject(recipe, save):
+    rows = pd.DataFrame({"subject": ["", "a", ""], "age": ["-", "", "70"]})
+    assert recipe.read([save(rows)])[0].tolist() == ["a", "row 4"]
