@@ -14,7 +14,7 @@ from adml.evaluation.distances import at_most, ks, squared_distances, standardis
 from adml.evaluation.metrics import auc
 from adml.evaluation.subgroups import one_per_person
 
-MAX_ROWS = 300  # of each sample, wherever the two are compared at equal size
+MAX_ROWS = 200  # of each sample, wherever the two are compared at equal size
 MAX_TEACHING_ROWS = 2000
 MAX_CORRELATED_COLUMNS = 500
 MIN_ROWS = 10

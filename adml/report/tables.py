@@ -48,7 +48,8 @@ def defined(value: Cell | None, reason: str) -> Cell:
 
 
 def number(value: float, digits: int = 3) -> str:
-    return f"{value:z,.{digits if abs(value) < 100 else 0}f}".replace("-", "−")
+    decimals = max(digits - (abs(value) >= 10) - (abs(value) >= 100), 0)
+    return f"{value:z,.{decimals}f}".replace("-", "−")
 
 
 def percent(share: float) -> str:

@@ -18,7 +18,7 @@ from adml.stages.jobs import Fit, Job
 from adml.stages.results import Result
 
 # Budgets count rows to score, not seconds, so that a report is the same on any machine.
-ITEM_ROWS, GROUP_ROWS = 16_000, 4_000
+ITEM_ROWS, GROUP_ROWS = 12_000, 3_000
 MIN_SUBJECTS = 8  # per item; with more items than allow for that, only groups are tried
 MAX_FOLDS = 10
 MAX_FIDELITY_FOLDS = 5

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 from adml.evaluation.comparison import corrected_t, delong, holm, mcnemar
 
@@ -50,3 +51,8 @@ def test_corrected_t_is_the_paired_t_test_with_a_wider_variance():
 def test_holm_counts_undefined_tests_and_leaves_them_undefined():
     assert holm([0.04, None, 0.01, 0.03]) == pytest.approx([0.09, None, 0.04, 0.09])
     assert holm([]) == []
+
+
+def test_holm_matches_statsmodels():
+    p = (np.random.default_rng(0).random(30) ** 4).round(3)
+    assert holm(p.tolist()) == pytest.approx(multipletests(p, method="holm")[1])

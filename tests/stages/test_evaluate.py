@@ -22,7 +22,8 @@ from adml.stages.workers import Workers
 from adml.tracking import registry
 
 PLANTED = "=1+1"
-QUICK = {"bagging.splits": 1, "splits.folds": 2}
+QUICK = {"bagging.splits": 1, "splits.folds": 2, "generator.denoiser": "gaussian"}
+QUICK |= {"encoder.labels": "own", "encoder.samples": 500}
 
 
 def subjects(n, seed):
@@ -41,18 +42,14 @@ def cohort_of(table, name):
     return load_cohort(f"{name}.csv", label="dx", id="id")
 
 
-def trained(models, changes):
-    plan = pipeline.read(None, models, QUICK | changes)
-    experiment = Experiment(cohort_of(subjects(160, 0), "clinic"), plan, Workers(1), "cpu")
-    return experiment, train(experiment, experiment.models)
-
-
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("evaluate"))
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
-        experiment, results = trained(["graph_fusion", "logistic"], {"generator.denoiser": "gaussian"})
+        plan = pipeline.read(None, ["graph_fusion", "logistic"], QUICK)
+        experiment = Experiment(cohort_of(subjects(160, 0), "clinic"), plan, Workers(1), "cpu")
+        results = train(experiment, experiment.models)
         yield experiment, results, evaluate(experiment, results)
 
 

@@ -1,14 +1,16 @@
 """What the champion's predictions rest on."""
 
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
+import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 from scipy.spatial import ConvexHull
 
 from adml.data.atlas import atlas
+from adml.data.layout import Modality
 from adml.evaluation.importance import Importance
 from adml.report.document import Section
 from adml.report.evidence import Evidence, Reliance
@@ -60,45 +62,48 @@ def _top(evidence: Evidence, parts: Reliance) -> Figure:
     return Figure.of(canvas, "importance", caption)
 
 
-def _brain(
-    evidence: Evidence, name: str, atlas_name: str, title: str, found: dict[str, Importance]
-) -> Figure:
-    own = atlas(atlas_name)
-    regions = own.regions.assign(shift={region: each.shift.value for region, each in found.items()})
-    measured = regions.dropna().sort_values("shift")
-    largest = max(measured["shift"].max(), 1e-3)
-    numbered = [region for region in list(found)[:N_NUMBERED] if found[region].shift.value > 0]
-    shades = LinearSegmentedColormap.from_list("", ["white", colour(evidence, evidence.champion)])
-    canvas, axes = panels(3, columns=3, height=2.7, width_ratios=[1, 0.62, 1])
-    for view, (heading, hemi, across, up) in zip(axes, VIEWS):
+def _views(regions: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each view's title and its regions' places ("u", "v") in one plane, side by side at one scale."""
+    left = 0.0
+    for title, hemi, across, up in VIEWS:
         side = regions[regions["hemi"].str.startswith(hemi)]
-        at = dict(zip(side.index, np.column_stack([side.eval(across), side.eval(up)])))
-        borders = [(at[a], at[b]) for a, b in own.edges if a in at and b in at]
-        view.add_collection(LineCollection(borders, color="#c5ccd3", linewidth=0.5, zorder=0))
-        centres = np.array(list(at.values()))
-        outline = centres[ConvexHull(centres).vertices].T
-        view.fill(*outline, color="#f1f3f5", linewidth=16, joinstyle="round", zorder=-1, clip_on=False)
-        values = measured["shift"][measured.index.isin(side.index)]
-        x, y = np.reshape([at[region] for region in values.index], (-1, 2)).T
-        sizes = (12 + 130 * values / largest).clip(lower=75 * values.index.isin(numbered))
-        dots = view.scatter(
-            x, y, sizes, values, cmap=shades, vmin=0, vmax=largest, edgecolors=GREY, linewidths=0.4
-        )
+        u, v = side.eval(across), side.eval(up)
+        side = side.assign(u=u - u.min() + left + RIM, v=v - (v.min() + v.max()) / 2)
+        left = side["u"].max() + RIM
+        yield title, side
+
+
+def _brain(evidence: Evidence, name: str, modality: Modality, found: dict[str, Importance]) -> Figure:
+    own = atlas(str(modality.atlas))
+    shifts = pd.Series({region: each.shift.value for region, each in found.items()})  # largest first
+    largest, numbered = max(shifts.max(), 1e-3), shifts[shifts > 0].index[:N_NUMBERED]
+    sizes = (12 + 130 * shifts / largest).clip(lower=75 * shifts.index.isin(numbered))
+    views = dict(_views(own.regions.assign(shift=shifts, size=sizes)))
+    everywhere = pd.concat(views.values())
+    top = everywhere["v"].max() + RIM
+    canvas, (axes,) = panels(1, columns=1, height=3.3)
+    for title, side in views.items():
+        at = side[["u", "v"]]
+        outline = at.to_numpy()[ConvexHull(at).vertices].T
+        axes.fill(*outline, color="#f1f3f5", linewidth=18, joinstyle="round", zorder=-1)
+        borders = [at.loc[[a, b]].to_numpy() for a, b in own.edges if a in at.index and b in at.index]
+        axes.add_collection(LineCollection(borders, color="#c5ccd3", linewidth=0.5, zorder=0))
+        axes.text((at["u"].min() + at["u"].max()) / 2, top, title, ha="center", size=8.5)
         for rank, region in enumerate(numbered, 1):
-            if region in at:
-                ink = "white" if values[region] > 0.65 * largest else INK
-                across_mm, up_mm = at[region]
-                view.text(across_mm, up_mm, str(rank), color=ink, **NUMERAL)
-        low, high = centres.min(axis=0) - RIM, centres.max(axis=0) + RIM
-        view.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
-        view.set_title(heading, y=1)
-        view.set_axis_off()
-    canvas.colorbar(
-        dots, ax=axes, location="bottom", shrink=0.4, aspect=30, label=SHIFT, ticks=MaxNLocator(4)
-    )
+            if region in at.index:
+                ink = "white" if shifts[region] > 0.65 * largest else INK
+                axes.text(at["u"][region], at["v"][region], str(rank), color=ink, **NUMERAL)
+    drawn = everywhere.dropna().sort_values("shift")
+    shades = LinearSegmentedColormap.from_list("", ["white", colour(evidence, evidence.champion)])
+    look: dict[str, Any] = {"cmap": shades, "vmin": 0, "vmax": largest, "edgecolors": GREY, "linewidths": 0.4}
+    dots = axes.scatter(drawn["u"], drawn["v"], drawn["size"], drawn["shift"], **look)
+    axes.set(xlim=(0, everywhere["u"].max() + RIM), ylim=(-top, top + RIM), aspect="equal")
+    axes.set_axis_off()
+    bar = canvas.colorbar(dots, ax=axes, location="bottom", shrink=0.4, aspect=30, pad=0, label=SHIFT)
+    bar.locator = MaxNLocator(4)
     key = "".join(f" ({rank})\N{NO-BREAK SPACE}{region}" for rank, region in enumerate(numbered, 1))
     caption = (
-        f"Regions of {title} at their centres in the {atlas_name} atlas; lines join those that share a "
+        f"Regions of {modality.name} at their centres in the {own.name} atlas; lines join those that share a "
         f"border. The front lies left, top and right in the three views.{key}"
     )
     return Figure.of(canvas, name, caption)
@@ -118,7 +123,7 @@ def reliance(evidence: Evidence, found: Reliance) -> Section:
     section = Section(f"What {evidence.champion.label} relies on", [text])
     if wide:
         section.blocks.append(
-            _table("importance_groups", "Modalities and domains, with 95% intervals.", wide, TOP)
+            _table("importance_groups", "Modalities and domains, with 95% intervals.", wide, 2 * TOP)
         )
     if not fine:
         section.blocks.append(
@@ -129,5 +134,5 @@ def reliance(evidence: Evidence, found: Reliance) -> Section:
     for k, modality in enumerate(evidence.cohort.layout.modalities, 1):
         regions = {part.name: own for part, own in fine.items() if part.modality == modality.name}
         if modality.atlas and regions:
-            section.blocks.append(_brain(evidence, f"regions_{k}", modality.atlas, modality.name, regions))
+            section.blocks.append(_brain(evidence, f"regions_{k}", modality, regions))
     return section
