@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import eigh
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
@@ -21,9 +22,8 @@ def fit_maps(x: np.ndarray, neighbours: Sequence[int], dimensions: int, time: in
 
     Identical rows count once: a crowd of them would have no radius, and link every pair.
     """
-    keys = np.array([(row + 0.0).tobytes() for row in on_grid(x)], dtype=f"V{8 * x.shape[1]}")
-    _, distinct, position = np.unique(keys, return_index=True, return_inverse=True)
-    del keys
+    position, _ = pd.factorize(np.array([row.tobytes() for row in on_grid(x).astype(np.int32)], dtype=object))
+    _, distinct = np.unique(position, return_index=True)
     if not neighbours:
         return {"distinct": distinct, "scales": []}
     points = Points(x[distinct])
@@ -39,8 +39,9 @@ def fit_maps(x: np.ndarray, neighbours: Sequence[int], dimensions: int, time: in
     scales = []
     for count, radius in zip(counts, radii):
         epsilon = max(float(np.median(radius)), 1.0)
-        kernel = near.copy()
-        kernel.data = np.exp(-near.data / epsilon) * (near.data <= radius[rows_of(near)])
+        inside = np.flatnonzero(near.data <= radius.repeat(np.diff(near.indptr)))
+        where = (near.indices[inside], inside.searchsorted(near.indptr).astype(np.int32))
+        kernel = csr_array((np.exp(-near.data[inside] / epsilon), *where), shape=near.shape)
         kernel = kernel.maximum(kernel.T)
         scale = _embed(kernel, dimensions, time, np.random.default_rng(seed))
         scale["coordinates"] = scale["coordinates"][position].astype(np.float32)
@@ -79,7 +80,7 @@ def _embed(kernel: csr_array, dimensions: int, time: int, rng: np.random.Generat
     root = np.sqrt(degree)
     symmetric = kernel.copy()
     symmetric.data /= root[rows_of(kernel)] * root[kernel.indices]
-    components = connected_components(kernel, directed=False, return_labels=False)
+    components = connected_components(kernel, connection="strong", return_labels=False)  # needs no transpose
     k = min(dimensions, len(degree) - 1)
     values, basis = np.zeros(dimensions), np.zeros((len(degree), dimensions))
     if k:
@@ -109,7 +110,7 @@ def _leading(
     if connected:
         moved = LinearOperator((n, n), lambda v: matrix @ v - 2 * (constant @ v) * constant, dtype=float)
         with suppress(ArpackNoConvergence):
-            return eigsh(moved, k, which="LA", ncv=min(n, 3 * k + 20), tol=1e-7, maxiter=40, rng=rng)
+            return eigsh(moved, k, which="LA", ncv=min(n, 3 * k + 20), tol=1e-6, maxiter=40, rng=rng)
     # Lanczos misses repeated eigenvalues, and stalls on the crowded ones of a long, thin cloud. A block
     # method does neither. Where it stops short its vectors are still smooth, and Nystrom still exact.
     with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -89,7 +89,9 @@ class GraphUNetClassifier(MagnetClassifier):
     kind = "graph_unet"
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class SAGPoolClassifier(MagnetClassifier):
     """Self-attention graph pooling on all modalities' features."""
 
+    network: FeatureGraphTraining = default(FeatureGraphTraining(width=32, lr=0.005, patience=12))
     kind = "sagpool"

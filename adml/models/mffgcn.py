@@ -53,6 +53,7 @@ class Network(GraphTraining):
     anneal: bool = True
     lr: Positive = 0.03
     input_dropout: Rate = 0.0
+    degree: Count = 10
 
 
 def relevance(X: np.ndarray, y: np.ndarray, power: float) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-BLOCK = 2**21  # distances held at once
+BLOCK = 2**20  # distances held at once
 GRID = 2**18
 
 
@@ -17,9 +17,10 @@ class Points:
     """
 
     def __init__(self, x: np.ndarray) -> None:
-        grid = on_grid(x)
         self.x = x
-        self._right = np.column_stack([-2 * grid, np.einsum("ij,ij->i", grid, grid), np.ones(len(x))])
+        # |q - p|^2 as one matrix product: (q, 1, |q|^2) . (-2 p, |p|^2, 1)
+        self._right = _lifted(x, square_at=-2)
+        self._right[:, :-2] *= -2
 
     def __len__(self) -> int:
         return len(self.x)
@@ -29,13 +30,21 @@ class Points:
         queries = self.x if queries is None else queries
         size = max(1, BLOCK // len(self))
         for start in range(0, len(queries), size):
-            grid = on_grid(queries[start : start + size])
-            left = np.column_stack([grid, np.ones(len(grid)), np.einsum("ij,ij->i", grid, grid)])
-            yield np.arange(start, start + len(grid)), left @ self._right.T
+            left = _lifted(queries[start : start + size], square_at=-1)
+            yield np.arange(start, start + len(left)), left @ self._right.T
 
 
-def on_grid(x: np.ndarray) -> np.ndarray:
-    return np.rint(x.astype(float) * (GRID / np.sqrt(x.shape[1])))
+def on_grid(x: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    scaled = np.multiply(x, GRID / np.sqrt(x.shape[1]), out=out, dtype=float)
+    return np.rint(scaled, out=scaled)
+
+
+def _lifted(x: np.ndarray, square_at: int) -> np.ndarray:
+    """x on the grid, and two more columns: its squared length, and ones."""
+    lifted = np.ones((len(x), x.shape[1] + 2))
+    grid = on_grid(x, out=lifted[:, :-2])
+    lifted[:, square_at] = np.einsum("ij,ij->i", grid, grid)
+    return lifted
 
 
 def picked(blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> csr_array:
@@ -44,7 +53,11 @@ def picked(blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> csr_array:
     for values, mask in blocks:
         flat, (n_rows, n_columns) = np.flatnonzero(mask), mask.shape
         offsets = np.searchsorted(flat, n_columns * np.arange(n_rows + 1))
-        parts.append(csr_array((values.ravel()[flat], flat % n_columns, offsets), shape=mask.shape))
+        where = (
+            (flat % n_columns).astype(np.int32),
+            offsets.astype(np.int32),
+        )  # less for each product to read
+        parts.append(csr_array((values.ravel()[flat], *where), shape=mask.shape))
     return parts[0] if len(parts) == 1 else vstack(parts, format="csr")
 
 

@@ -106,7 +106,9 @@ class GATClassifier(GCNClassifier):
     kind = "gat"
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class DirGNNClassifier(GCNClassifier):
     """Two layers with separate weights for each direction of the k-nearest graph (Rossi et al.)."""
 
+    network: GraphTraining = default(GraphTraining(epochs=60, patience=None, anneal=True, weight_decay=3.0))
     kind = "dirgnn"

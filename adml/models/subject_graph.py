@@ -27,12 +27,13 @@ class GraphTraining(Training):
     # Departs from the paper, whose one threshold isolates outlying subjects. With "nearest", a
     # training subject hears from as many others as a new one does.
     graph: Kind = "nearest"
-    degree: Count = 10  # how many others a subject hears from; with "threshold", on average
+    degree: Count = 20  # how many others a subject hears from; with "threshold", on average
     width: Count = 32
     dropout: Rate = 0.3
     input_dropout: Rate = 0.3
     batch_size: Count | None = None
     lr: Positive = 0.01
+    patience: Count | None = 40
     weight_decay: NonNegative = 0.01
 
 

@@ -19,7 +19,7 @@ class Encoder(nn.Module):
         """features: (nodes, slots), see NodeFeatures; edges: (2, edges)."""
         super().__init__()
         self.register_buffer("edges", edges, persistent=False)
-        self.embed = nn.Sequential(NodeFeatures(features), NodeEmbedding(*features.shape, d))
+        self.embed = nn.Sequential(NodeFeatures(features), NodeEmbedding(len(features), features.shape[1], d))
         # Pooled nodes differ little between subjects: standardise them, with averages that keep up.
         self.out = nn.Sequential(
             nn.BatchNorm1d(d_pooled, momentum=0.5), Dropout(dropout), nn.Linear(d_pooled, d), nn.ReLU()

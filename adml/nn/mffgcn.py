@@ -31,7 +31,8 @@ class Branch(nn.Module):
         """With `reach`, A_ij = exp(-|(x_i - x_j) W|^2 / 2 reach^2) on the edges; without, A_ij = 1."""
         super().__init__()
         self.reach = reach
-        self.metric = None if reach is None else nn.Parameter(torch.eye(d_in))
+        if reach is not None:
+            self.metric = nn.Parameter(torch.eye(d_in))
         self.dropouts = nn.ModuleList(map(Dropout, dropout))
         self.layers = nn.ModuleList(nn.Linear(size, d, bias=False) for size in (d_in, d))
         self.roots = nn.ModuleList(nn.Linear(size, d, bias=False) for size in (d_in, d) if root)
@@ -44,10 +45,9 @@ class Branch(nn.Module):
         heard = heard or sent
         weight, degree = None, edges.counts.to(x.dtype)
         if self.reach is not None:
-            u = x @ (self.metric / self.reach)
             # -|u_i - u_j|^2 / 2 as one dot product: (u_i, -|u_i|^2 / 2, 1) . (u_j, 1, -|u_j|^2 / 2).
             # Its terms cancel, which single precision would not survive far from the origin.
-            u = u.double()
+            u = x.double() @ (self.metric.double() / self.reach)
             half = -0.5 * u.square().sum(1, keepdim=True)
             one = torch.ones_like(half)
             sent["place"] = torch.cat([u, one, half], 1)
@@ -57,7 +57,7 @@ class Branch(nn.Module):
         for k, (dropout, layer, bias) in enumerate(zip(self.dropouts, self.layers, self.biases)):
             x = dropout(x)
             sent[k] = scale * layer(x)
-            own = torch.addmm(bias, x, self.roots[k].weight.T) if self.roots else bias
+            own = self.roots[k](x) + bias if self.roots else bias
             x = torch.addcmul(own, scale, edges.sum(heard[k], weight) + sent[k]).relu()
         return x, sent
 

@@ -1,0 +1,136 @@
+"""MFF-GCN's speed beside PyG and pyDiffMap, on one thread and simulated subjects.
+
+pip install pydiffmap
+python benchmarks/mffgcn_speed.py
+"""
+
+import resource
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from copy import deepcopy
+from multiprocessing import get_context
+from statistics import median
+
+import numpy as np
+import torch
+from scipy.linalg import subspace_angles
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from adml.models.diffusion_map import fit_maps
+from adml.models.mffgcn import Maps, MFFGCNClassifier, Network, Views, build_network
+from adml.models.neighbours import GRID
+from adml.models.steps import limited, seeded
+from adml.nn.mffgcn import Branch, View
+from adml.nn.training import Stepper
+
+SMALL, LARGE, REGIONS = 1292, 12920, 116  # the paper's cohort, ten times that, and its atlas
+COUNTS = (10, 20, 40, 80, 160)
+
+
+def simulated(n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Three classes along one of eight factors that the regions share, plus each region's own noise."""
+    rng = np.random.default_rng(0)
+    y, factors = rng.integers(3, size=n), rng.standard_normal((n, 8))
+    factors[:, 0] += y
+    X = factors @ rng.normal(0, 0.35, (8, REGIONS)) + rng.standard_normal((n, REGIONS))
+    return ((X - X.mean(0)) / X.std(0)).astype(np.float32), y
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+class PyGBranch(nn.Module):
+    """The same branch and weights, through GCNConv. A fixed graph is normalised only once."""
+
+    def __init__(self, branch: Branch) -> None:
+        from torch_geometric.nn import GCNConv
+
+        super().__init__()
+        self.branch, self.layers = branch, nn.ModuleList()
+        for layer, bias in zip(branch.layers, branch.biases):
+            conv = GCNConv(layer.in_features, layer.out_features, cached=branch.reach is None)
+            conv.lin.weight, conv.bias = layer.weight, bias
+            self.layers.append(conv)
+
+    def forward(self, view: View, heard: None) -> tuple[Tensor, None]:
+        (x, edges), weight = view, None
+        edge_index = torch.stack([edges.senders, edges.receivers])
+        if self.branch.reach is not None:
+            u = x @ self.branch.metric / self.branch.reach
+            gap = u.index_select(0, edges.receivers) - u.index_select(0, edges.senders)
+            weight = torch.exp(-gap.square().sum(1) / 2)
+        for layer in self.layers:
+            x = layer(x, edge_index, weight).relu()
+        return x, None
+
+
+def epochs(n: int) -> tuple[float, float]:
+    """Median seconds of one full-batch step of all three branches: ours, PyG's."""
+    X, y = simulated(n)
+    labels, shape = torch.as_tensor(y), Maps()
+    settings = Network(degree=20, root=False, dropout=0.0)
+    maps = fit_maps(X, shape.neighbours, shape.dimensions, shape.time, 0) | {"factor": np.float32(1)}
+    views = Views(X, maps, settings)
+    inputs = views.training()
+    ours = build_network(settings, views.shapes(), 3)
+    theirs = deepcopy(ours)
+    theirs.branches = nn.ModuleList(map(PyGBranch, theirs.branches))
+    torch.testing.assert_close(ours(inputs).logits, theirs(inputs).logits, atol=1e-4, rtol=1e-4)
+
+    def timer(network: nn.Module) -> Callable[[], float]:
+        def loss(_: Tensor) -> Tensor:
+            return cross_entropy(network(inputs).logits, labels)
+
+        step = Stepper(list(network.parameters()), loss, settings, replay=False)
+        return lambda: seconds(lambda: step(labels))
+
+    timers = [timer(ours), timer(theirs)]
+    first, second = zip(*([time_it() for time_it in timers] for _ in range(15)))
+    return median(first), median(second)
+
+
+def diffusion_maps() -> tuple[float, float]:
+    """Seconds for maps with the same kernel and number of coordinates: ours, pyDiffMap's."""
+    from pydiffmap.diffusion_map import DiffusionMap
+
+    X, k, maps = simulated(LARGE)[0], Maps().dimensions, {}
+    ours, theirs = seconds(lambda: maps.update(fit_maps(X, COUNTS, k, 1, 0))), 0.0
+    for count, scale in zip(COUNTS, maps["scales"]):
+        # pyDiffMap counts a point among its own neighbours, and divides by four times its epsilon.
+        epsilon = scale["epsilon"] * REGIONS / GRID**2 / 4
+        peer = DiffusionMap.from_sklearn(alpha=0, k=count + 1, epsilon=epsilon, n_evecs=k)
+        theirs += seconds(lambda peer=peer: peer.fit(X.astype(float)))
+        # The last eigenvalue can be close to the next, so the leading half is looked for in the whole.
+        angle = subspace_angles(scale["coordinates"][:, : k // 2].astype(float), peer.evecs).max()
+        assert angle < 0.01, f"At {count} neighbours the maps differ by {angle:.3f} radians."
+    return ours, theirs
+
+
+def unbagged_fit(n: int) -> tuple[float, float]:
+    """Seconds, and the whole process's peak memory in GB."""
+    model = MFFGCNClassifier(device="cpu").updated({"bagging": {"splits": 1}})
+    X, y = simulated(n)
+    return seconds(lambda: model.fit(X, y)), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def main() -> None:
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
+        (small_seconds, _), (large_seconds, peak) = fresh.map(unbagged_fit, (SMALL, LARGE))
+    print("| simulated subjects, one thread | adml | peer | ratio | target |\n|---|---|---|---|---|")
+    with limited(1), seeded(0):
+        for n, target in ((SMALL, 3), (LARGE, 6)):
+            a, b = epochs(n)
+            print(f"| epoch, {n:,} | {1e3 * a:.1f} ms | PyG {1e3 * b:.1f} ms | {b / a:.1f}x | {target}x |")
+        a, b = diffusion_maps()
+    print(f"| five diffusion maps, {LARGE:,} | {a:.1f} s | pyDiffMap {b:.1f} s | {b / a:.1f}x | 3x |")
+    print(f"| unbagged fit, {SMALL:,} | {small_seconds:.1f} s | | | at most 10 s |")
+    print(f"| unbagged fit, {LARGE:,} | {large_seconds:.1f} s, peak {peak:.2f} GB | | | at most 2 GB |")
+
+
+if __name__ == "__main__":
+    main()
