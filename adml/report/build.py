@@ -32,8 +32,8 @@ def write_report(
     with style():
         sections = [
             summary(evidence),
-            cohort(evidence),
             shift(shifts) if shifts else None,
+            cohort(evidence),
             *(each(evidence) for each in (discrimination, comparison, calibration, clinical, subgroups)),
             reliance(evidence, importance) if importance else None,
             synthetic(evidence, generated) if generated else None,

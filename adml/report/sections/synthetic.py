@@ -50,6 +50,7 @@ def _distances(evidence: Evidence, found: Synthetic) -> Table:
 
 def _checks(folds: list[Fidelity]) -> tuple[Table, dict[str, float]]:
     made, real = _means(fold.synthetic for fold in folds), _means(fold.real for fold in folds)
+    n = round(np.mean([len(fold.held_out_rows.y) for fold in folds]))
     reason = "It needs two columns, and every class among the held-out subjects."
     rows: list[list[Cell]] = [
         [title, hint, defined(made.get(key), reason), defined(real.get(key), reason)]
@@ -57,7 +58,8 @@ def _checks(folds: list[Fidelity]) -> tuple[Table, dict[str, float]]:
     ]
     caption = (
         f"Checks of the synthetic rows, averaged over {len(folds)} of the folds. The reference is what real "
-        "rows give or, in the last line, chance. Passing them does not make synthetic data anonymous."
+        f"rows give or, in the last line, chance. The forest has only about {n} rows of each kind, so it "
+        "misses subtle flaws. Passing these checks does not make synthetic data anonymous."
     )
     metrics = {f"synthetic/{key}": value for key, value in made.items()}
     metrics |= {f"synthetic/{key}_reference": value for key, value in real.items()}
@@ -92,7 +94,8 @@ def _marginals(found: Synthetic, real: np.ndarray, made: np.ndarray, tint: str) 
     for column, own in zip(worst, axes):
         both = np.column_stack([real[:, column], made[:, column]])
         # Clipped to coarse bins, so that the figure shows no one's extreme value.
-        both = both.clip(*np.quantile(both, [0.02, 0.98]))
+        if len(np.unique(both)) > MAX_BINS:
+            both = both.clip(*np.quantile(both, [0.02, 0.98]))
         bins = np.histogram_bin_edges(both, MAX_BINS).tolist()
         own.hist(both[:, 0], bins, histtype="stepfilled", color=GREY, alpha=0.45, label="Held-out real")
         own.hist(both[:, 1], bins, histtype="step", color=tint, linewidth=1.3, label="Synthetic")
@@ -104,8 +107,8 @@ def _marginals(found: Synthetic, real: np.ndarray, made: np.ndarray, tint: str) 
         own.locator_params(axis="x", nbins=4)
     legend(canvas, list(axes[0].patches))
     caption = (
-        "The columns whose Kolmogorov–Smirnov statistic is furthest above its floor. "
-        "Blanks are filled with the training median, and categories are numbered."
+        "The columns whose Kolmogorov–Smirnov statistic is furthest above its floor. Blanks are filled "
+        "with the training median, categories are numbered, and the end bins hold the tails."
     )
     rows: list[list[Cell]] = [[found.columns[k], float(gaps[k]), float(floors[k])] for k in order]
     table = Table(

@@ -7,6 +7,7 @@ from adml.report.evidence import Evidence, Model
 from adml.report.figures import GREY, INK, WIDTH, Figure, colour, legend, panels, short
 
 MAX_PANELS = 12
+LOG_ABOVE = 100  # losses that span more than this factor get a logarithmic axis
 MAX_FITS = 10  # in one panel
 
 
@@ -42,7 +43,13 @@ def training(evidence: Evidence) -> Section | None:
             xlabel="Epoch or round",
         )
         own.locator_params(axis="x", nbins=4, integer=True)
-        own.locator_params(axis="y", nbins=4)
+        low, high = own.dataLim.intervaly
+        if 0 < low < high / LOG_ABOVE:
+            own.set_yscale("log")
+            own.yaxis.set_major_formatter("{x:g}")
+            own.minorticks_off()
+        else:
+            own.locator_params(axis="y", nbins=4)
     for own in axes[::columns]:
         own.set_ylabel("Loss")
     trained = Line2D([], [], label="Training", linewidth=1, color=GREY, linestyle=":")
