@@ -52,11 +52,13 @@ def fit_maps(x: np.ndarray, neighbours: Sequence[int], dimensions: int, time: in
 class Nystrom:
     """Places new rows in the fitted maps. A training row comes back at its own coordinates."""
 
-    def __init__(self, x: np.ndarray, maps: State) -> None:
-        self.points, self.scales = Points(x[maps["distinct"]]), maps["scales"]
+    def __init__(self, points: Points, maps: State) -> None:
+        self.points, self.distinct, self.scales = points, maps["distinct"], maps["scales"]
 
     def __call__(self, x: np.ndarray) -> list[np.ndarray]:
-        parts = [self._place(d2) for _, d2 in self.points.blocks(x)] if self.scales else []
+        parts = (
+            [self._place(d2.take(self.distinct, 1)) for _, d2 in self.points.blocks(x)] if self.scales else []
+        )
         return [np.concatenate(scale).astype(np.float32) for scale in zip(*parts)]
 
     def _place(self, d2: np.ndarray) -> Iterator[np.ndarray]:

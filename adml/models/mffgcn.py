@@ -13,6 +13,7 @@ from torch.nn.utils import parameters_to_vector
 from adml.errors import UserError
 from adml.models.base import Classifier, Scorer
 from adml.models.diffusion_map import Nystrom, fit_maps
+from adml.models.neighbours import Points
 from adml.models.settings import Count, NonNegative, Positive, Rate, Settings, default
 from adml.models.state import State, restored, weights
 from adml.models.steps import Split, Step
@@ -86,20 +87,20 @@ class Views:
     def __init__(self, rows: np.ndarray, maps: State, settings: Network, graphs: State | None = None) -> None:
         """`graphs` are fitted unless they are given."""
         self.factor, self.n = maps["factor"], len(rows)
-        x = rows * self.factor
-        self.nystrom = Nystrom(x, maps)
-        self.inputs = self._named([scale["coordinates"] for scale in maps["scales"]], x)
+        self.inputs = self._named([scale["coordinates"] for scale in maps["scales"]], rows * self.factor)
+        points = {name: Points(x) for name, x in self.inputs.items()}
+        self.nystrom = Nystrom(points["features"], maps)
         # For each branch, the input among whose rows its graph is drawn.
         self.graph_of = {name: name if settings.metric else "features" for name in self.inputs}
         if not settings.features:
             del self.graph_of["features"]
         self.states: State = graphs or {
             name: fit_graph(
-                self.inputs[name], settings.graph if name == "features" else "nearest", settings.degree
+                points[name], settings.graph if name == "features" else "nearest", settings.degree
             )
             for name in dict.fromkeys(self.graph_of.values())
         }
-        self.graphs = {name: SubjectGraph(self.inputs[name], state) for name, state in self.states.items()}
+        self.graphs = {name: SubjectGraph(points[name], state) for name, state in self.states.items()}
 
     def training(self, device: str = "cpu") -> list[View]:
         return self._views(self.inputs, {name: graph.links for name, graph in self.graphs.items()}, device)

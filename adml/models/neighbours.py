@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-BLOCK = 2**20  # distances held at once
+BLOCK = 2**21  # distances held at once
 GRID = 2**18
 
 

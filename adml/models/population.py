@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy
 
 from adml.errors import UserError
 from adml.models.base import Classifier, Scorer
+from adml.models.neighbours import Points
 from adml.models.settings import default
 from adml.models.state import State, restored, weights
 from adml.models.steps import Split, Step
@@ -52,8 +53,9 @@ def _graph(subjects: SubjectGraph, X: np.ndarray | None, kind: str, device: str 
 
 
 def fit_population(split: Split, settings: _Named) -> State:
-    state = fit_graph(split.train.X, settings.graph, settings.degree)
-    subjects = SubjectGraph(split.train.X, state)
+    points = Points(split.train.X)
+    state = fit_graph(points, settings.graph, settings.degree)
+    subjects = SubjectGraph(points, state)
     own, held_out = (_graph(subjects, X, settings.kind, split.device) for X in (None, split.validation.X))
     y, y_val = split.tensor(split.train.y), split.tensor(split.validation.y)
     network = _network(settings, split.train.X.shape[1], split.n_classes).to(split.device)
@@ -91,7 +93,7 @@ class GCNClassifier(Classifier):
     def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
         assert rows is not None
         (state,) = states
-        subjects = SubjectGraph(rows, state["graph"])
+        subjects = SubjectGraph(Points(rows), state["graph"])
         network = restored(_network(self._settings(), rows.shape[1], state["classes"]), state["weights"])
         _, heard = network(_graph(subjects, None, self.kind))
         return lambda X: network(_graph(subjects, X, self.kind), heard)[0].numpy()

@@ -37,9 +37,9 @@ class GraphTraining(Training):
     weight_decay: NonNegative = 0.01
 
 
-def fit_graph(x: np.ndarray, kind: Kind, degree: int) -> State:
-    """The linking rule, and the "links" among the rows of x: (2, edges), receivers then senders."""
-    points, degree = Points(x), min(degree, len(x) - 1)
+def fit_graph(points: Points, kind: Kind, degree: int) -> State:
+    """The linking rule, and the "links" among the points: (2, edges), receivers then senders."""
+    degree = min(degree, len(points) - 1)
     if kind == "threshold":
         rule = _fit_threshold(points, degree)
         return rule | {"links": _above_cut(points, rule, None).astype(np.int32)}
@@ -50,8 +50,8 @@ def fit_graph(x: np.ndarray, kind: Kind, degree: int) -> State:
 class SubjectGraph:
     """A fitted graph beside its training rows."""
 
-    def __init__(self, x: np.ndarray, state: State) -> None:
-        self.points, self.state = Points(x), state
+    def __init__(self, points: Points, state: State) -> None:
+        self.points, self.state = points, state
         self.links: np.ndarray = state["links"].astype(np.int64)
 
     def join(self, x: np.ndarray) -> np.ndarray:

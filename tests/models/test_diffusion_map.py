@@ -5,6 +5,7 @@ from scipy.spatial.distance import cdist, pdist
 
 from adml.models import neighbours
 from adml.models.diffusion_map import DENSE, Nystrom, fit_maps
+from adml.models.neighbours import Points
 
 
 def cloud(n, d=5, seed=0):
@@ -61,7 +62,7 @@ AWKWARD = {
 def test_nystrom_returns_the_training_rows(name):
     x = AWKWARD[name]
     maps = fit_maps(x, (5, 20), 8, 2, 0)
-    for scale, placed in zip(maps["scales"], Nystrom(x, maps)(x), strict=True):
+    for scale, placed in zip(maps["scales"], Nystrom(Points(x), maps)(x), strict=True):
         assert placed.shape == (len(x), 8) and np.isfinite(placed).all()
         np.testing.assert_allclose(placed, scale["coordinates"], atol=1e-6)
 
@@ -76,5 +77,5 @@ def test_the_first_coordinate_tells_far_clusters_apart():
 def test_a_very_far_subject_stays_within_the_map():
     x = cloud(50)
     maps = fit_maps(x, [5], 4, 1, 0)
-    (placed,) = Nystrom(x, maps)(np.full((1, 5), 1e4, np.float32))
+    (placed,) = Nystrom(Points(x), maps)(np.full((1, 5), 1e4, np.float32))
     assert 0 < np.abs(placed).max() <= np.abs(maps["scales"][0]["basis"]).max() + 1e-6
