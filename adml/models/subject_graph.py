@@ -90,8 +90,9 @@ def _nearest(points: Points, k: int, queries: np.ndarray | None) -> tuple[np.nda
         here = np.arange(len(rows))
         if queries is None:
             d2[here, rows] = np.inf
-        senders.append(np.argpartition(d2, k - 1, axis=1)[:, :k].flatten())
-        radius.append(d2[here, senders[-1][k - 1 :: k]])
+        nearest = np.argpartition(d2, k - 1, axis=1)[:, :k]
+        senders.append(np.sort(nearest).ravel())
+        radius.append(d2[here, nearest[:, -1]])
     flat = np.concatenate(senders)
     return np.stack([np.arange(len(flat)) // k, flat]), np.concatenate(radius)
 

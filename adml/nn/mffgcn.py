@@ -45,13 +45,12 @@ class Branch(nn.Module):
         heard = heard or sent
         weight, degree = None, edges.counts.to(x.dtype)
         if self.reach is not None:
-            # -|u_i - u_j|^2 / 2 as one dot product: (u_i, -|u_i|^2 / 2, 1) . (u_j, 1, -|u_j|^2 / 2).
-            # Its terms cancel, which single precision would not survive far from the origin.
-            u = x.double() @ (self.metric.double() / self.reach)
-            half = -0.5 * u.square().sum(1, keepdim=True)
-            one = torch.ones_like(half)
-            sent["place"] = torch.cat([u, one, half], 1)
-            weight = edges.dots(torch.cat([u, half, one], 1), heard["place"]).to(x.dtype).exp()
+            # -|u_i - u_j|^2 / 2 = u_i . u_j - |u_i|^2 / 2 - |u_j|^2 / 2. The terms cancel, which single
+            # precision would not survive far from the origin.
+            sent["place"] = u = x.double() @ (self.metric.double() / self.reach)
+            sent["half"] = half = u.square().sum(1) / 2
+            halves = half.index_select(0, edges.receivers) + heard["half"].index_select(0, edges.senders)
+            weight = (edges.dots(u, heard["place"]) - halves).to(x.dtype).exp()
             degree = torch.zeros_like(degree).index_add(0, edges.receivers, weight)
         scale = (1 + degree).rsqrt()[:, None]
         for k, (dropout, layer, bias) in enumerate(zip(self.dropouts, self.layers, self.biases)):

@@ -3,6 +3,7 @@
 Its two operations, a weighted sum over senders and a dot product per edge, are each other's gradients.
 """
 
+import warnings
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +11,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+
 
 class Edges:
     """Who hears from whom. Receivers and senders may be different sets of nodes."""
 
     def __init__(self, links: Tensor, shape: tuple[int, int]) -> None:
-        """links: (2, edges), receivers in order, then their senders. shape: how many nodes of each kind."""
+        """links: (2, edges), receivers and senders, sorted by both. shape: how many nodes of each kind."""
         self.receivers, self.senders = links.contiguous()
         self.shape = shape
         self.counts = torch.bincount(self.receivers, minlength=shape[0])
@@ -44,10 +47,11 @@ class Edges:
         return flipped._forwards(x, None if weight is None else weight.index_select(0, order))
 
     def _dots(self, a: Tensor, b: Tensor) -> Tensor:
-        # This is embedding_bag's own kernel for the gradient of its weights.
-        return torch.ops.aten._embedding_bag_per_sample_weights_backward(
-            a.contiguous(), b.contiguous(), self.senders, self.offsets[:-1], self.receivers, 0
+        zeros = a.new_zeros(len(self.senders))
+        pattern = torch.sparse_csr_tensor(
+            self.offsets, self.senders, zeros, self.shape, check_invariants=False
         )
+        return torch.sparse.sampled_addmm(pattern, a.contiguous(), b.contiguous().T).values()
 
     @cached_property
     def _flipped(self) -> tuple["Edges", Tensor]:
