@@ -40,6 +40,7 @@ models:
       weight_decay: 0
       anneal: false
     head:
+      warm_start: false
       widths: [512, 256]
       dropout: 0
       batch_size: 32

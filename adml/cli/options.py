@@ -11,6 +11,7 @@ import click
 if TYPE_CHECKING:
     from adml.data.cohort import Cohort
     from adml.stages.experiment import Experiment
+    from adml.stages.pipeline import Pipeline
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -102,13 +103,8 @@ class Request:
         names = "label", "positive", "id", "site", "exclude", "allow"
         return load_cohort(self.cohort, **{name: getattr(self, name) for name in names})
 
-    def experiments(self) -> Iterator["Experiment"]:
-        """One prepared experiment per task."""
-        cohort = self.load()
-        from adml.models.steps import resolve_device
-        from adml.stages import pipeline, prepare
-        from adml.stages.experiment import Experiment
-        from adml.stages.workers import Workers
+    def plan(self) -> "Pipeline":
+        from adml.stages import pipeline
 
         short = {
             "task": self.task,
@@ -117,7 +113,17 @@ class Request:
             "seed": self.seed,
         }
         changes = self.changes | {key: value for key, value in short.items() if value is not None}
-        plan = pipeline.read(self.pipeline, self.models, changes)
+        return pipeline.read(self.pipeline, self.models, changes)
+
+    def experiments(self) -> Iterator["Experiment"]:
+        """One prepared experiment per task."""
+        cohort = self.load()
+        from adml.models.steps import resolve_device
+        from adml.stages import prepare
+        from adml.stages.experiment import Experiment
+        from adml.stages.workers import Workers
+
+        plan = self.plan()
         device = self.device if self.scheduler and self.device == "cuda" else resolve_device(self.device)
         workers = Workers(self.jobs, self.scheduler, gpu=device == "cuda")
         click.get_current_context().with_resource(workers)

@@ -45,6 +45,17 @@ def show(outcomes: Sequence[Outcome], as_json: bool) -> None:
         _table(f"{metric} by task{_simulated(outcomes[0])}", ["model", *tasks], rows)
 
 
+def show_outside(found: dict[str, Any], as_json: bool) -> None:
+    """What `evaluate --model` found."""
+    if as_json:
+        click.echo(json.dumps(found, indent=1))
+        return
+    rows = [[name, f"{value:.3f}"] for name, value in found["scores"].items() if "/" not in name]
+    _table(f"{found['model']['uri']} on {found['cohort']['name']}", ["score", "value"], rows)
+    click.echo(f"Shifted:       {', '.join(shift['column'] for shift in found['shifted']) or 'no column'}")
+    click.echo(f"Report:        {found['report']}")
+
+
 def _show_one(outcome: Outcome) -> None:
     experiment, results, extra = outcome.experiment, outcome.results, outcome.extra
     title, folds = experiment.cohort.name + _simulated(outcome), len(experiment.folds)

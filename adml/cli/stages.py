@@ -1,13 +1,12 @@
 """The commands that are also MLproject's entry points."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from adml.cli.options import Request, stage
-from adml.cli.output import Outcome, show
+from adml.cli.output import Outcome, show, show_outside
 from adml.cli.tune import tune
 
 if TYPE_CHECKING:
@@ -107,12 +106,11 @@ def evaluate(request: Request, predictions: Path | None, model: str | None) -> N
     if model:
         from adml.stages.external import evaluate_outside
 
-        cohort = request.load()
-        click.echo(
-            json.dumps(
-                evaluate_outside(cohort.for_task(request.task) if request.task else cohort, model), indent=1
-            )
-        )
+        plan = request.plan()
+        cohort, *others = plan.cohorts(request.load())
+        if others:
+            raise click.UsageError("A registered model has one task. Name it, such as --task AD-CN.")
+        show_outside(evaluate_outside(cohort, model, plan.report.prevalence), request.as_json)
         return
     outcomes = []
     for experiment in request.experiments():

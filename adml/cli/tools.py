@@ -28,12 +28,9 @@ def _load(model: str, kind: str = "classifier") -> "Served":
 
 
 def _print_csv(frame: "pd.DataFrame") -> None:
-    from adml.report.tables import inert
+    from adml.report.tables import csv_text
 
-    words = {
-        name: frame[name].map(inert, na_action="ignore") for name in frame.select_dtypes(exclude="number")
-    }
-    frame.assign(**words).rename(columns=inert).to_csv(sys.stdout.buffer, index=False)
+    sys.stdout.buffer.write(csv_text(frame).encode())
 
 
 @click.command()

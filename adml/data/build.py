@@ -140,7 +140,9 @@ def build(spec: CohortSpec) -> Cohort:
     X, impossible = blank_impossible(X, table, checked, items)
     X[draft.texts] = pd.DataFrame({column: one_spelling(X[column]) for column in draft.texts}, index=X.index)
     vouched_for = allowed | {column for column in features if key(column) in items}
-    left_out |= _unusable(X[features], table, spec, vouched_for)
+    unusable = _unusable(X[features], table, spec, vouched_for)
+    constants = {column: X[column].iloc[0] for column in unusable if len(X[column].unique()) == 1}
+    left_out |= unusable
     if not (features := [column for column in features if column not in left_out]):
         reasons = "; ".join(f"'{column}' {reason}" for column, reason in list(left_out.items())[:5])
         raise UserError(f"{table.name} has no column to predict from. {reasons}".strip())
@@ -172,6 +174,7 @@ def build(spec: CohortSpec) -> Cohort:
         credit=spec.credit,
         dropped=table.dropped,
         left_out=left_out,
+        constants=constants,
     ).canonical()
     # A leak is reported under the header that the user can exclude.
     guarded = {names.get(column, column): column for column in features if column not in allowed}

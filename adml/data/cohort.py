@@ -40,6 +40,7 @@ class Cohort:
     credit: str = ""
     dropped: dict[str, int] = field(default_factory=dict)  # reason -> rows
     left_out: dict[str, str] = field(default_factory=dict)  # column -> reason
+    constants: dict[str, Any] = field(default_factory=dict)  # of the left-out columns that never vary
     notes: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
@@ -72,7 +73,8 @@ class Cohort:
         classes = tuple(name for name in self.classes if name in named)
         name = safe_name(f"{self.name}-{'-'.join(classes[::-1])}")
         kept = self._rows(np.flatnonzero(np.isin(self.y, classes)))
-        return replace(kept, name=name, classes=classes).canonical()
+        dropped = self.dropped | {"class outside the task": len(self.y) - len(kept.y)}
+        return replace(kept, name=name, classes=classes, dropped=dropped).canonical()
 
     def _rows(self, rows: np.ndarray) -> "Cohort":
         return replace(

@@ -38,9 +38,21 @@ def comparable(X: pd.DataFrame) -> tuple[np.ndarray, list[list[str]]]:
     return matrix, words
 
 
+def _copies(cells: np.ndarray) -> np.ndarray:
+    """A code per distinct row. With a few coarse columns, rows that chance alone makes equal stay apart."""
+    same = pd.factorize(np.array([row.tobytes() for row in cells], dtype=object))[0]
+    if same.max(initial=-1) == len(same) - 1:
+        return same
+    expected = np.full(len(same), float(len(same)))
+    for column in cells.view(np.int32).T:
+        codes = pd.factorize(column)[0]
+        expected *= np.bincount(codes)[codes] / len(codes)
+    return pd.factorize(np.where(expected >= 1, -1 - np.arange(len(same)), same))[0]
+
+
 def merge_identical(X: pd.DataFrame, groups: np.ndarray | None = None) -> np.ndarray:
     """A code per person, in order of appearance, where people who share an identical row count as one."""
-    same = pd.factorize(np.array([row.tobytes() for row in comparable(X)[0]], dtype=object))[0]
+    same = _copies(comparable(X)[0])
     if groups is None:
         return same
     person, n = pd.factorize(np.asarray(groups))[0], len(X)

@@ -7,7 +7,8 @@ from scipy.special import log_softmax, softmax
 from adml.models.state import State
 
 MIN_SLOPE = 0.01  # a model without signal keeps its ranking, and is never turned upside down
-EVEN = 20.0  # the pull towards equal weights, in units of summed log loss
+EVEN = 3.0  # the pull towards equal weights, in units of summed log loss
+GENTLE = 0.25  # the pull against a slope above one, which a handful of rows could otherwise demand
 
 
 def uncalibrated(n_parts: int, n_classes: int) -> State:
@@ -29,11 +30,13 @@ def fit(logits: np.ndarray, y: np.ndarray) -> State:
         w, bias = theta[:n_parts], theta[n_parts:]
         log_p = log_softmax(np.tensordot(w, logits, 1) + bias, axis=1)
         error, uneven = np.exp(log_p) - targets, w - w.mean()
-        gradient = np.r_[np.tensordot(logits, error, 2) + 2 * EVEN * uneven, error.sum(0)]
-        return -(targets * log_p).sum() + EVEN * uneven @ uneven, gradient
+        steep = max(w.sum() - 1, 0)
+        penalty = EVEN * uneven @ uneven + GENTLE * steep**2
+        gradient = np.tensordot(logits, error, 2) + 2 * EVEN * uneven + 2 * GENTLE * steep
+        return -(targets * log_p).sum() + penalty, np.r_[gradient, error.sum(0)]
 
     start = np.r_[np.full(n_parts, 1 / n_parts), np.zeros(n_classes)]
-    bounds = [(MIN_SLOPE / n_parts, 20)] * n_parts + [(None, None)] * n_classes
+    bounds = [(MIN_SLOPE / n_parts, None)] * n_parts + [(None, None)] * n_classes
     theta = minimize(objective, start, jac=True, bounds=bounds).x
     return {"weights": theta[:n_parts] * scale, "bias": theta[n_parts:]}
 

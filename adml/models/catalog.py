@@ -32,6 +32,7 @@ CATALOG = {
     "sagpool": Entry("graph_classifiers", "SAGPoolClassifier", "network"),
     "resnet": Entry("dense", "ResNetClassifier", "network"),
     "svm": Entry("tabular", "SVMClassifier", "simple"),
+    "weighted_svm": Entry("tabular", "WeightedSVMClassifier", "simple"),
     "logistic": Entry("tabular", "LogisticClassifier", "simple"),
     "boosting": Entry("tabular", "BoostingClassifier", "simple"),
     "extra_trees": Entry("tabular", "ExtraTreesClassifier", "simple"),

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import torch
 from scipy.special import softmax
+from sklearn.linear_model import Ridge
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
@@ -20,6 +21,7 @@ from adml.models.steps import Split
 from adml.nn.graph_transformer import GraphTransformer
 from adml.nn.training import train
 
+READOUT_ROWS = 1536
 JITTER = 0.5  # in standard deviations
 
 
@@ -29,7 +31,7 @@ class Encoder(Training):
     rows: Literal["synthetic", "real", "jittered", "none"] = "synthetic"
     # Departs from the paper ("own"): tabular learners fitted in the fold give the rows soft labels.
     labels: Literal["teacher", "own"] = "teacher"
-    samples: Count = 4000
+    samples: Count = 8000
     width: Count = 32
     embedding: Count = 32
     heads: Count = 2
@@ -39,7 +41,7 @@ class Encoder(Training):
     pooling: Literal["sum", "max"] = "sum"  # Departs from the paper: evidence adds up across nodes.
     max_nodes: Count = 32  # where the graph is learned, correlated columns are grouped down to this
     precision: Literal["fp32", "bf16"] = "fp32"  # of training only
-    epochs: Count = 4
+    epochs: Count = 2
     batch_size: Count | None = 64
     lr: Positive = 1e-2
     weight_decay: NonNegative = 0.01
@@ -47,14 +49,12 @@ class Encoder(Training):
     anneal: bool = True
 
 
-def pretraining_rows(
-    split: Split, settings: Encoder, seed: int, *upstream: State
-) -> tuple[np.ndarray, np.ndarray]:
+def pretraining_rows(split: Split, settings: Encoder, *upstream: State) -> tuple[np.ndarray, np.ndarray]:
     """A model matrix and its soft labels. `upstream` is the generator, if used, and then the teachers."""
-    real, rng = split.train, np.random.default_rng(seed)
+    real, rng = split.train, np.random.default_rng(split.seed)
     if settings.rows == "synthetic":
         made, *teachers = upstream
-        raw, y = generator.sample(made, settings.samples, seed, split.device)
+        raw, y = generator.sample(made, settings.samples, split.seed, split.device)
         X = split.table.transform(generator.with_blanks(raw, y, real, rng))
     else:
         teachers, drawn = list(upstream), rng.permutation(np.arange(settings.samples) % len(real.y))
@@ -70,13 +70,27 @@ def pretraining_rows(
 def fit_encoders(split: Split, settings: Encoder, *upstream: State) -> State:
     graphs = feature_graphs(split, settings.max_nodes)
     networks = [network(graph, settings).to(split.device) for graph in graphs]
-    curves = {}
+    state: State = {"settings": settings.to_dict(), "curves": {}}
     if settings.rows != "none":
-        X, targets = map(split.tensor, pretraining_rows(split, settings, split.seed, *upstream))
+        X, targets = pretraining_rows(split, settings, *upstream)
         for graph, encoder in zip(graphs, networks):
-            curves[f"loss/{graph['name']}"] = pretrain(encoder, X, targets, settings)
-    encoders = [graph | {"weights": weights(encoder)} for graph, encoder in zip(graphs, networks)]
-    return {"settings": settings.to_dict(), "encoders": encoders, "curves": curves}
+            losses = pretrain(encoder, split.tensor(X), split.tensor(targets), settings)
+            state["curves"][f"loss/{graph['name']}"] = losses
+        embedded = np.hstack([embed(encoder, X[:READOUT_ROWS], split.device) for encoder in networks])
+        state["readout"] = _readout(embedded, targets[:READOUT_ROWS])
+    return state | {"encoders": [g | {"weights": weights(encoder)} for g, encoder in zip(graphs, networks)]}
+
+
+def embed(encoder: nn.Module, X: np.ndarray, device: str) -> np.ndarray:
+    return chunked(lambda part: encoder(torch.as_tensor(part, device=device)).cpu().numpy(), X)
+
+
+def _readout(embedded: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
+    """The linear map from all modalities' embeddings to the pretraining labels' logits."""
+    logits = np.log(targets.clip(1e-3))
+    ridge = Ridge(alpha=embedded.var(0).mean() + 1e-6)
+    ridge.fit(embedded.astype(float), logits - logits.mean(1, keepdims=True))
+    return {"weight": ridge.coef_.astype(np.float32), "bias": ridge.intercept_.astype(np.float32)}
 
 
 def pretrain(encoder: GraphTransformer, X: Tensor, targets: Tensor, settings: Encoder) -> list[float]:

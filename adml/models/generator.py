@@ -28,7 +28,7 @@ class Generator(Training):
     # Departs from the paper, whose network ("plain") fails on wide, short tables. "residual" learns only
     # what a Gaussian copula misses; "gaussian" is that copula alone.
     denoiser: Literal["residual", "plain", "gaussian"] = "residual"
-    width: Count = 128
+    width: Count = 64
     depth: Count = 2
     schedule: Literal["cosine", "linear"] = "cosine"
     timesteps: Count = 200
@@ -38,9 +38,9 @@ class Generator(Training):
     sampling_steps: Count = 20
     epochs: Count = 400
     batch_size: Count | None = 256
-    lr: Positive = 2e-3
+    lr: Positive = 6e-3
     weight_decay: NonNegative = 0.01
-    patience: Count | None = 25
+    patience: Count | None = 50
 
 
 def fit_generator(split: Split, settings: Generator) -> State:

@@ -14,6 +14,7 @@ from adml.errors import UserError
 from adml.models.base import Classifier, Scorer
 from adml.models.diffusion_map import Nystrom, fit_maps
 from adml.models.neighbours import Points
+from adml.models.relevance import relevance
 from adml.models.settings import Count, NonNegative, Positive, Rate, Settings, default
 from adml.models.state import State, restored, weights
 from adml.models.steps import Split, Step
@@ -55,16 +56,6 @@ class Network(GraphTraining):
     lr: Positive = 0.03
     input_dropout: Rate = 0.0
     degree: Count = 10
-
-
-def relevance(X: np.ndarray, y: np.ndarray, power: float) -> np.ndarray:
-    """A factor per feature, with a mean square of one."""
-    centred = X - X.mean(0)
-    between = sum(np.mean(y == k) * centred[y == k].mean(0) ** 2 for k in np.unique(y))
-    # Adding the chance level keeps features that matter only jointly from vanishing.
-    ratio = between / (X.var(0) + 1e-6) + 1 / len(y)
-    factor = (ratio / ratio.max()) ** (power / 2)
-    return (factor / np.sqrt(np.mean(factor**2))).astype(np.float32)
 
 
 def fit_diffusion_maps(split: Split, settings: Maps) -> State:

@@ -16,7 +16,7 @@ class StackedFusionClassifier(Classifier):
     The parts share this model's columns, preprocessing, splits and seed.
     """
 
-    methods: Sequence[str] = ("graph_fusion", "mffgcn", "logistic", "svm", "boosting", "extra_trees")
+    methods: Sequence[str] = ("graph_fusion", "mffgcn", "logistic", "weighted_svm", "boosting", "extra_trees")
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)  # method -> changes to its defaults
 
     def parts(self) -> Sequence[Classifier]:

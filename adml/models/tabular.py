@@ -1,14 +1,14 @@
 """The tabular baselines. scikit-learn fits them; their states are arrays that `logits` reads."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from sklearn import ensemble
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -17,11 +17,14 @@ from sklearn.svm import SVC
 
 from adml.models import trees
 from adml.models.base import Classifier, Scorer
-from adml.models.settings import Count, Positive, Settings, default
+from adml.models.relevance import relevance
+from adml.models.settings import Count, NonNegative, Positive, Settings, default
 from adml.models.state import State
 from adml.models.steps import Split, Step
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
+Path = Annotated[tuple[Positive, ...], Field(min_length=1)]
+TEMPER = 0.5
 
 
 def logits(state: State, rows: np.ndarray | None, X: np.ndarray) -> np.ndarray:
@@ -29,28 +32,37 @@ def logits(state: State, rows: np.ndarray | None, X: np.ndarray) -> np.ndarray:
     if "roots" in state:
         total = trees.leaf_sum(state, X)
         return np.log(total + 0.02) if state["votes"] else total
-    if "gamma" in state:
+    if "stretch" in state:
         assert rows is not None
-        X = rbf_kernel(X.astype(float), rows[state["support"]].astype(float), gamma=state["gamma"])
+        support = state["weight"].any(1)
+        kernel = rbf_kernel(X * state["stretch"], rows[support] * state["stretch"], gamma=1)
+        return kernel @ state["weight"][support] + state["bias"]
     return X @ state["weight"] + state["bias"]
 
 
-def _best(candidates: Iterable[State], split: Split) -> State:
-    """Follow a path of weakening regularisation until the validation loss has risen twice."""
+def _along_path(fit: Callable[[float], State], path: Sequence[float], split: Split) -> State:
+    """Fit at ever weaker regularisation, until the validation loss has risen twice, and average the fits.
+
+    Each counts by its tempered validation likelihood. On a few dozen subjects that is steadier than
+    taking the best one.
+    """
     losses, states = [], []
-    for state in candidates:
-        log_p = log_softmax(logits(state, split.train.X, split.validation.X), axis=1)
-        losses.append(-log_p[np.arange(len(log_p)), split.validation.y].mean())
-        states.append(state)
-        if len(losses) > 2 and min(losses[-2:]) > min(losses):
+    for C in (path := sorted(path)):
+        states.append(fit(C))
+        log_p = log_softmax(logits(states[-1], split.train.X, split.validation.X), axis=1)
+        losses.append(-log_p[np.arange(len(log_p)), split.validation.y].sum())
+        # While the penalty leaves no weight at all, the path has not begun.
+        if len(losses) > 2 and states[-3]["weight"].any() and min(losses[-2:]) > min(losses):
             break
-    return states[np.argmin(losses)]
+    share = softmax(-TEMPER * np.array(losses))
+    mean = {name: np.tensordot(share, [state[name] for state in states], 1) for name in ("weight", "bias")}
+    return states[0] | mean | {"metrics": {"C": np.exp(share @ np.log(path[: len(share)]))}}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Logistic(Settings):
     l1_ratio: Annotated[float, Field(ge=0, le=1)] = 0.8
-    C: tuple[Positive, ...] = (0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.5, 5.0)
+    C: Path = (0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.5, 5.0)
 
 
 def fit_logistic(split: Split, settings: Logistic) -> State:
@@ -62,40 +74,34 @@ def fit_logistic(split: Split, settings: Logistic) -> State:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model.set_params(C=C).fit(split.train.X, split.train.y)
         outputs = np.eye(split.n_classes)[-len(model.coef_) :]
-        return {"weight": model.coef_.T @ outputs, "bias": model.intercept_ @ outputs, "metrics": {"C": C}}
+        return {"weight": model.coef_.T @ outputs, "bias": model.intercept_ @ outputs}
 
-    return _best(map(at, sorted(settings.C)), split)
+    return _along_path(at, settings.C, split)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class SVM(Settings):
     gamma: Positive = 0.5  # of the RBF kernel, times the number of features
-    C: tuple[Positive, ...] = (0.5, 1.5, 5.0, 15.0)
+    C: Path = (0.5, 1.5, 5.0, 15.0)
+    relevance: NonNegative = 0.0  # stretch each feature by its correlation with the label, to this power
 
 
 def fit_svm(split: Split, settings: SVM) -> State:
     X, y = split.train.X, split.train.y
-    gamma = settings.gamma / X.shape[1]
+    stretch = relevance(X, y, settings.relevance) * np.sqrt(settings.gamma / X.shape[1])
     # libsvm computes kernels slowly, so they are given to it while they fit in memory.
     given = len(X) <= 8000
-    inputs = rbf_kernel(X.astype(float), gamma=gamma) if given else X
+    inputs = rbf_kernel(X * stretch, gamma=1) if given else X * stretch
 
     def at(C: float) -> State:
         weight, bias = np.zeros((len(X), split.n_classes)), np.zeros(split.n_classes)
         for k in range(1 if split.n_classes == 2 else 0, split.n_classes):  # one against the rest
-            model = SVC(C=C, kernel="precomputed" if given else "rbf", gamma=gamma).fit(inputs, y == k)
+            model = SVC(C=C, kernel="precomputed" if given else "rbf", gamma=1).fit(inputs, y == k)
             # A margin of one is about two logits.
             weight[model.support_, k], bias[k] = 2 * model.dual_coef_[0], 2 * model.intercept_[0]
-        support = np.flatnonzero(weight.any(1))
-        return {
-            "gamma": gamma,
-            "support": support,
-            "weight": weight[support],
-            "bias": bias,
-            "metrics": {"C": C},
-        }
+        return {"stretch": stretch, "weight": weight, "bias": bias}
 
-    return _best(map(at, sorted(settings.C)), split)
+    return _along_path(at, settings.C, split)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -128,8 +134,8 @@ def fit_boosting(split: Split, settings: Boosting) -> State:
 class ExtraTrees(Settings):
     trees: Count = 60
     depth: Count = 12
-    leaf_size: Count = 2
-    feature_share: Fraction = 0.3
+    leaf_size: Count = 3
+    feature_share: Fraction = 0.6
 
 
 def fit_extra_trees(split: Split, settings: ExtraTrees) -> State:
@@ -172,6 +178,13 @@ class SVMClassifier(_Tabular):
 
     def steps(self) -> tuple[Step, ...]:
         return (Step("svm", fit_svm, self.learner, per_subject=True),)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class WeightedSVMClassifier(SVMClassifier):
+    """The same with relevant features stretched, so that a few strong ones are not drowned by the rest."""
+
+    learner: SVM = default(SVM(relevance=1.0, C=(2.0,)))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -24,8 +24,6 @@ from adml.stages.pipeline import Report
 from adml.tracking import registry
 from adml.tracking.runs import Runs
 
-ALL_BLANK = "is blank in every row"  # the reason for which a cohort leaves such a column out
-
 
 def _in_model_order(cohort: Cohort, classes: list[str]) -> Cohort:
     """The cohort with its classes in the order of the model's probabilities."""
@@ -45,8 +43,7 @@ def _in_model_order(cohort: Cohort, classes: list[str]) -> Cohort:
 
 def _rows(cohort: Cohort, served: ServedClassifier) -> pd.DataFrame:
     """The cohort's rows under the model's column names and codes."""
-    blank = [column for column, reason in cohort.left_out.items() if reason == ALL_BLANK]
-    rows = served.recode(cohort.X.reindex(columns=[*cohort.X.columns, *blank]))
+    rows = served.recode(cohort.X.assign(**cohort.constants))
     absent = {key(column) for column in served.table.inputs if column not in rows}
     for column, reason in cohort.left_out.items():
         if key(column) in absent:

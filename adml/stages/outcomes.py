@@ -10,7 +10,7 @@ from adml.models import catalog, generator, served
 from adml.models.base import Classifier, chunked
 from adml.models.encoders import Encoders
 from adml.models.networks import on_arrays
-from adml.models.state import State
+from adml.models.state import State, digest
 from adml.models.steps import Step
 from adml.stages.experiment import mean_curves, mean_metrics
 from adml.stages.jobs import Fit, named
@@ -55,8 +55,8 @@ def _distances(
     fit: Fit, made: State, test: np.ndarray, embed: Callable[[np.ndarray], np.ndarray]
 ) -> dict[str, float]:
     """For the first inner split's generator and encoders: each split has an embedding space of its own."""
-    real, rng = fit.data.split(0).train, np.random.default_rng(0)
-    synthetic, y = generator.sample(made, MAX_CLASS_ROWS * len(fit.classes), fit.data.seed)
+    real, rng = fit.data.split(0).train, np.random.default_rng(int(digest(fit.data.rows.X), 16))
+    synthetic, y = generator.sample(made, MAX_CLASS_ROWS * len(fit.classes), int(rng.integers(2**31)))
     synthetic = generator.with_blanks(synthetic, y, real, rng)
     spaces = [chunked(embed, fit.data.table.transform(raw)) for raw in (test, synthetic, real.raw)]
     return class_distances(spaces[0], fit.test.y, spaces[1], y, spaces[2], real.y, fit.classes)

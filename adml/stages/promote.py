@@ -48,7 +48,7 @@ class Verdict:
 
 def promote(experiment: Experiment, rules: Rules) -> Verdict:
     registry, name = experiment.registry, f"{experiment.cohort.name}-classifier"
-    with registry.locked(f"{experiment.cohort.name}-champion"):
+    with registry.locked():
         champion = registry.aliased(name, "champion")
         winner, reason = _decide(experiment, rules, champion)
         if rules.dry_run:
@@ -140,7 +140,7 @@ def _crown(registry: Registry, version: Version) -> None:
 def rollback(experiment: Experiment, *, dry_run: bool = False) -> Verdict:
     """Swap `champion` and `previous`."""
     registry, name = experiment.registry, f"{experiment.cohort.name}-classifier"
-    with registry.locked(f"{experiment.cohort.name}-champion"):
+    with registry.locked():
         if (previous := registry.aliased(name, "previous")) is None:
             raise UserError(f"'{name}' has no previous champion to go back to.")
         if not _sound(registry, previous):

@@ -72,7 +72,10 @@ def train(experiment: Experiment, models: Sequence[Model], kind: str = "classifi
         task = todo[id(job)]
         task.outcomes[job.fold] = outcome
         if len(task.outcomes) == len(task.jobs):
-            found[task.key] = _log(experiment, task)
+            with experiment.registry.locked():  # another process may have finished the same work
+                found[task.key] = results.read(experiment, experiment.runs.find(task.key)) or _log(
+                    experiment, task
+                )
     finished = {key: result for key, result in found.items() if result}
     for result in finished.values():
         register(experiment, result)

@@ -17,6 +17,7 @@ from adml.models import served
 from adml.tracking import packaging, store
 from adml.tracking.runs import Record
 
+LOCK = "adml.lock"
 LOCK_SECONDS = 120  # a lock older than this was left by a process that died on another machine
 
 
@@ -36,6 +37,7 @@ class Version:
 class Registry:
     def __init__(self, client: MlflowClient) -> None:
         self.client = client
+        self._holding = False
 
     def names(self) -> list[str]:
         return [found.name for found in self.client.search_registered_models(max_results=1000)]
@@ -46,7 +48,7 @@ class Registry:
 
     def register(self, name: str, run: Record, tags: Mapping[str, object], card: str) -> Version:
         """Make the model in a finished run a version, once. Its files are whole before it exists."""
-        with self.locked(name):
+        with self.locked():
             if found := self.version_of(name, run.run_id):
                 return found
             if not self._exists(name):
@@ -73,31 +75,35 @@ class Registry:
             self.client.delete_registered_model_alias(name, alias)
 
     @contextmanager
-    def locked(self, name: str) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Keep other processes, on any machine, out of a block.
 
         Aliases have no compare-and-set, but names are unique: the lock is a short-lived registered model.
         """
-        lock = f"{name}.lock"
+        if self._holding:
+            yield
+            return
         while True:
             try:
-                self.client.create_registered_model(lock, description=store.this_process())
+                self.client.create_registered_model(LOCK, description=store.this_process())
                 break
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":
                     raise
             with suppress(MlflowException):  # it may have just been released
-                held = self.client.get_registered_model(lock)
+                held = self.client.get_registered_model(LOCK)
                 if (
                     store.has_ended(held.description)
                     or time.time() - held.creation_timestamp / 1000 > LOCK_SECONDS
                 ):
-                    self.client.delete_registered_model(lock)
+                    self.client.delete_registered_model(LOCK)
             time.sleep(0.1)
+        self._holding = True
         try:
             yield
         finally:
-            self.client.delete_registered_model(lock)
+            self._holding = False
+            self.client.delete_registered_model(LOCK)
 
     def resolve(self, model: str, kind: str = "classifier") -> Version:
         """`models:/NAME@ALIAS`, `models:/NAME/VERSION`, or a model's or cohort's name for its champion."""

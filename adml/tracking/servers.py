@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from types import SimpleNamespace
 
 import psutil
 
@@ -26,13 +27,38 @@ def require_free(port: int) -> None:
 
 
 def serve(model: Served, port: int) -> None:
-    """The application that `mlflow models serve` runs, in this process."""
+    """MLflow's scoring protocol. Unlike its own server, this one answers every bad request with a 4xx."""
     import uvicorn
     from mlflow.models import Model
-    from mlflow.pyfunc import PyFuncModel, scoring_server
+    from mlflow.pyfunc.scoring_server import invocations
+    from starlette.applications import Starlette
+    from starlette.concurrency import run_in_threadpool
+    from starlette.middleware.trustedhost import TrustedHostMiddleware
+    from starlette.requests import Request
+    from starlette.responses import JSONResponse, Response
+    from starlette.routing import Route
 
-    description = Model(flavors={"python_function": {"loader_module": packaging.__name__}})
-    app = scoring_server.init(PyFuncModel(description, packaging.Pyfunc(model)))
+    scorer = SimpleNamespace(metadata=Model(), predict=packaging.Pyfunc(model).predict)
+
+    async def score(request: Request) -> Response:
+        body, kind = await request.body(), request.headers.get("content-type", "")
+        try:
+            reply = await run_in_threadpool(invocations, body, kind, scorer, None)
+        except Exception as error:  # MLflow's parsers let all kinds through
+            return JSONResponse({"error_code": "BAD_REQUEST", "message": str(error)}, 400)
+        return Response(reply.response, reply.status, media_type=reply.mimetype)
+
+    async def alive(request: Request) -> Response:
+        return Response("\n")
+
+    app = Starlette(
+        routes=[
+            Route("/invocations", score, methods=["POST"]),
+            Route("/ping", alive),
+            Route("/health", alive),
+        ]
+    )
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])
     uvicorn.run(app, host=HOST, port=port, log_level="warning")
 
 

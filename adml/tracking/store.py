@@ -20,7 +20,7 @@ SQLITE = "sqlite:///"
 HOME = "adml.home"  # experiment tag: the folder that its absolute artifact paths were written for
 OWNER = "adml.owner"  # run tag: the process that is writing it
 
-logging.getLogger("mlflow").setLevel(logging.ERROR)
+logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # its errors reach us as exceptions too
 # MLflow's own retries wait for minutes on a server that is down.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")

@@ -70,3 +70,11 @@ def test_identical_rows_chain_people_together():
     X = pd.DataFrame({"a": [1, 2, 2, np.nan, np.nan, 5], "b": ["x", "y", " Y", None, "NA", "x"]})
     assert merge_identical(X, None).tolist() == [0, 1, 1, 2, 2, 3]
     assert merge_identical(X, np.array(list("ppqqrs"))).tolist() == [0, 0, 0, 0, 0, 1]
+
+
+def test_rows_that_are_equal_by_chance_are_different_people():
+    rng = np.random.default_rng(0)
+    coarse = pd.DataFrame({"sex": rng.choice(["F", "M"], 200), "apoe4": rng.integers(3, size=200)})
+    assert len(set(merge_identical(coarse))) == 200
+    copied = pd.DataFrame(rng.normal(size=(10, 8)).repeat(20, axis=0))
+    assert len(set(merge_identical(copied))) == 10

@@ -147,9 +147,14 @@ def test_an_outside_cohort_is_scored_as_predict_would_and_its_shifts_are_named(u
         (subjects(60, 1).drop(columns="tau"), "no column 'tau'"),
         (subjects(60, 1).assign(dx=["CN", "MCI", "AD"] * 20), "--task AD-CN"),
         (subjects(60, 1).assign(dx=["CN", "MCI"] * 30), "tells apart CN, AD"),
-        (subjects(160, 0).query("sex == 'M'"), "'sex'.* one value"),
+        (subjects(160, 0).query("sex == 'M'"), "trained on"),
     ],
 )
 def test_an_unfit_outside_cohort_is_refused(table, message, uri):
     with pytest.raises(UserError, match=message):
         evaluate_outside(cohort_of(table, "unfit"), uri)
+
+
+def test_an_outside_cohort_of_one_sex_is_scored(uri):
+    men = cohort_of(subjects(120, 1).query("sex == 'M'"), "men")
+    assert "sex" in men.left_out and evaluate_outside(men, uri)["scores"]["auc"] > 0.8

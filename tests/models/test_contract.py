@@ -1,0 +1,80 @@
+"""What every method of the catalog promises."""
+
+import pickle
+from functools import cache
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from adml.errors import UserError
+from adml.evaluation.metrics import auc
+from adml.models import catalog, state
+from tests.support import CLASSES, quick, subjects
+
+pytestmark = pytest.mark.parametrize("method", catalog.CATALOG)
+NEW, NEW_Y = subjects(90, seed=1)
+
+
+@cache
+def fitted(method):
+    return quick(method).fit(*subjects())
+
+
+def test_a_clone_fitted_on_shuffled_rows_and_columns_is_the_same_model(method):
+    X, y = subjects()
+    order = np.random.default_rng(0).permutation(len(y))
+    twin = clone(fitted(method))
+    with pytest.raises(NotFittedError):
+        twin.predict(NEW)
+    twin.fit(X.iloc[order, ::-1], y[order])
+    np.testing.assert_array_equal(twin.predict_proba(NEW.iloc[:, ::-1]), fitted(method).predict_proba(NEW))
+
+
+def test_it_learns_a_planted_signal(method):
+    score = auc(NEW_Y, fitted(method).predict_proba(NEW))
+    assert score == 0.5 if method == "majority" else score > 0.85
+
+
+def test_three_named_classes_and_another_seed(method):
+    X, y = subjects(150, n_classes=3)
+    new, new_y = subjects(90, n_classes=3, seed=1)
+    model = quick(method, random_state=7, bagging={"splits": 1}).fit(X, CLASSES[y])
+    p = model.predict_proba(new)
+    assert list(model.classes_) == ["AD", "CN", "MCI"]
+    np.testing.assert_allclose(p.sum(1), 1)
+    assert (model.predict(new) == model.classes_[p.argmax(1)]).all()
+    assert method == "majority" or auc(new_y, p[:, [1, 2, 0]]) > 0.8
+
+
+def test_it_is_the_same_after_saving_and_loading(method):
+    model = fitted(method)
+    expected = model.predict_proba(NEW)
+    loaded = catalog.rebuild(state.loads(state.dumps(catalog.export(model))))
+    np.testing.assert_array_equal(loaded.predict_proba(NEW), expected)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(NEW), expected)
+
+
+def test_risk_does_not_depend_on_who_else_is_scored(method):
+    together = fitted(method).predict_proba(NEW)
+    alone = np.vstack([fitted(method).predict_proba(NEW[i : i + 1]) for i in range(4)])
+    np.testing.assert_allclose(alone, together[:4], atol=1e-5)
+    np.testing.assert_allclose(fitted(method).predict_proba(NEW[::-1])[::-1], together, atol=1e-5)
+
+
+def test_an_unseen_category_counts_as_blank(method):
+    blank = fitted(method).predict_proba(NEW.assign(apoe=None, r0=np.nan))
+    assert np.isfinite(blank).all()
+    np.testing.assert_array_equal(fitted(method).predict_proba(NEW.assign(apoe="e2e2", r0=None)), blank)
+
+
+def test_a_missing_column_is_refused_by_name(method):
+    with pytest.raises(UserError, match=r"no column 'mmse'.*'mmes'"):
+        fitted(method).predict(NEW.rename(columns={"mmse": "mmes"}))
+
+
+def test_it_holds_rows_only_if_it_says_so(method):
+    model = fitted(method)
+    row = model.table_.transform(model.table_.encode(subjects()[0][:1]))
+    assert (row.tobytes() in state.dumps(model.state_)) == model.holds_rows

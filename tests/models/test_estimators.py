@@ -1,0 +1,157 @@
+"""The public Python interface, and the wrapper that all methods share."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.special import expit, softmax
+from sklearn import ensemble
+from sklearn.model_selection import GridSearchCV
+
+from adml.errors import FitError, UserError
+from adml.models import calibration, catalog, state, trees
+from tests.support import quick, subjects
+
+
+def test_the_public_estimators_work_bare_and_never_import_mlflow():
+    script = """
+import sys
+from adml import GraphFusionClassifier, MFFGCNClassifier, StackedFusionClassifier, TabularDiffusion
+import numpy as np, pandas as pd
+y = np.arange(16) % 2
+X = pd.DataFrame({"a": np.random.default_rng(0).normal(4 * y), "b": ["u", "v", "v", None] * 4})
+for kind in (GraphFusionClassifier, MFFGCNClassifier, StackedFusionClassifier):
+    assert kind().fit(X, y).score(X, y) > 0.8
+assert TabularDiffusion().fit(X, y).sample(3)[0].shape == (3, 2)
+assert not {"mlflow", "optuna", "torch_geometric"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_nested_settings_can_be_searched_by_scikit_learn():
+    search = GridSearchCV(quick("boosting"), {"learner__lr": [1e-6, 0.1]}, cv=2, scoring="roc_auc")
+    assert search.fit(*subjects()).best_params_ == {"learner__lr": 0.1}
+
+
+def test_the_seed_changes_the_fit_and_leaves_the_callers_stream_alone():
+    X, y = subjects()
+    before = torch.get_rng_state()
+    first, second = (quick("early_fusion", random_state=seed).fit(X, y).predict_proba(X) for seed in (0, 1))
+    assert not np.allclose(first, second)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_persons_rows_never_straddle_an_inner_split():
+    X, y = subjects()
+    X["age"] = person = np.arange(len(y)) // 3
+    data = quick("logistic").prepare(X, y, groups=[f"p{i}" for i in person])
+    for index in range(len(data.indices)):
+        split, age = data.split(index), data.table.columns.index("age")
+        assert not set(split.train.raw[:, age]) & set(split.validation.raw[:, age])
+
+
+def test_the_threshold_gives_about_the_specificity_asked_for():
+    model = quick("logistic", specificity=0.97, decide="threshold").fit(*subjects(1500, signal=0.5))
+    X, y = subjects(4000, seed=1, signal=0.5)
+    assert (model.predict(X)[y == 0] == 0).mean() == pytest.approx(0.97, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (np.zeros(120), "one class"),
+        (np.linspace(0, 1, 120), "continuous"),
+        ([None, 1] * 60, "blanks"),
+        ([0, 1], "120 rows"),
+    ],
+)
+def test_unusable_labels_are_refused(y, message):
+    with pytest.raises(UserError, match=message):
+        quick("logistic").fit(subjects()[0], y)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"head": {"lrr": 1}}, "Did you mean 'head.lr'"),
+        ({"encoder": {"width": 0}}, "'encoder.width' cannot be 0"),
+    ],
+)
+def test_bad_settings_are_refused_by_name(changes, message):
+    with pytest.raises(UserError, match=message):
+        catalog.create("graph_fusion", changes)
+
+
+def test_divergence_is_an_error_and_not_a_model():
+    with pytest.raises(FitError, match="diverged"):
+        quick("early_fusion", network={"lr": 1e30}).fit(*subjects())
+
+
+def test_a_model_limited_to_some_columns_needs_no_others():
+    X, y = subjects()
+    model = quick("logistic", keep=["clinic", "r0", "absent?"], drop=["mmse"]).fit(X, y)
+    assert sorted(model.feature_names_in_) == ["age", "apoe", "r0", "sex"]
+    with pytest.raises(UserError, match="Did you mean 'clinic'"):
+        quick("logistic", keep=["clinc"]).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"encoder": {"rows": "real", "labels": "own"}},
+        {"encoder": {"rows": "jittered"}},
+        {"encoder": {"rows": "none"}, "head": {"epochs": 100}},
+        {"encoder": {"precision": "bf16"}},
+        {"generator": {"denoiser": "gaussian"}, "head": {"fine_tune": True}},
+    ],
+)
+def test_graph_fusions_controls_learn_and_differ_from_it(changes):
+    new, y = subjects(seed=1)
+    control = quick("graph_fusion", **changes).fit(*subjects())
+    assert control.score(new, y) > 0.75
+    assert control.outputs()[-1].key("") != quick("graph_fusion").outputs()[-1].key("")
+
+
+def test_calibration_recovers_the_slope_and_the_blend_ignores_noise():
+    rng = np.random.default_rng(0)
+    logit = rng.normal(0, 2, 5000)
+    y = (rng.random(5000) < expit(logit - 1)).astype(int)
+    parts = np.stack([np.c_[0 * logit, score] for score in (3 * logit, rng.normal(size=5000))])
+    blend = calibration.fit(parts, y)
+    np.testing.assert_allclose(blend["weights"], [1 / 3, 0], atol=0.04)
+    assert np.diff(blend["bias"])[0] == pytest.approx(-1, abs=0.1)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_flattened_trees_give_scikit_learns_probabilities(n_classes):
+    rng = np.random.default_rng(0)
+    X, y, new = (
+        rng.normal(size=(200, 5)).astype("f4"),
+        rng.integers(n_classes, size=200),
+        rng.normal(size=(50, 5)).astype("f4"),
+    )
+    forest = ensemble.ExtraTreesClassifier(10, min_samples_leaf=2, random_state=0).fit(X, y)
+    boosted = ensemble.HistGradientBoostingClassifier(max_iter=10).fit(X, y)
+    np.testing.assert_allclose(
+        trees.leaf_sum(trees.from_forest(forest), new), forest.predict_proba(new), atol=1e-6
+    )
+    logits = trees.leaf_sum(trees.from_boosting(boosted), new)
+    np.testing.assert_allclose(softmax(logits, axis=1), boosted.predict_proba(new), atol=1e-6)
+
+
+def test_a_newer_or_damaged_file_is_refused(monkeypatch):
+    data = state.dumps({"a": np.arange(3)})
+    with pytest.raises(UserError, match="damaged"):
+        state.loads(data[:-5])
+    monkeypatch.setattr(state, "FORMAT", state.FORMAT - 1)
+    with pytest.raises(UserError, match="Upgrade adml"):
+        state.loads(data)
+
+
+def test_a_row_with_no_known_value_has_no_probability():
+    X, y = subjects()
+    with pytest.raises(UserError, match="Row 1 has no known value"):
+        quick("logistic").fit(X, y).predict_proba(pd.DataFrame([dict.fromkeys(X)]))

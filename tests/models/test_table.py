@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from adml.data.layout import Layout, Modality
+from adml.errors import UserError
+from adml.models.table import Preprocessing, Table
+from tests.support import LAYOUT, REGIONS, subjects
+
+
+def matrix(X, layout=LAYOUT, new=None, **settings):
+    table = Table.fit(X, layout, Preprocessing(**settings))
+    return table.transform(table.encode(X if new is None else new))
+
+
+def test_one_wild_value_does_not_distort_the_other_rows():
+    X = subjects(400)[0]
+    wild = X.assign(r0=np.r_[1e15, X.r0[1:]])
+    assert np.abs(matrix(wild)[1:] - matrix(X)[1:]).max() < 0.5
+    table = Table.fit(wild, LAYOUT, Preprocessing())
+    assert np.argwhere(table.far_out(table.encode(wild))).tolist() == [[0, 0]]
+
+
+def test_numbers_as_text_and_other_letter_case_mean_the_same():
+    X = subjects()[0]
+    typed = X.astype(object).assign(age=X.age.astype(str), sex=" " + X.sex.str.lower())
+    np.testing.assert_array_equal(matrix(X, new=typed), matrix(X))
+
+
+@pytest.mark.parametrize("value", ["see notes", np.inf])
+def test_a_stray_word_or_infinity_among_numbers_is_named(value):
+    X = subjects()[0]
+    with pytest.raises(UserError, match=r"'r1'.*row 1 "):
+        matrix(X.assign(r1=[value, *X.r1[1:]]))
+
+
+def test_blank_and_constant_columns_are_zero_and_a_rare_flag_is_not():
+    X = pd.DataFrame({"blank": np.nan, "constant": 0.1, "flag": np.arange(200) < 2})
+    assert np.ptp(matrix(X, Layout.flat(X)), axis=0).round().tolist() == [0, 0, 4]
+
+
+def test_knn_imputation_uses_similar_subjects():
+    a = np.linspace(-2, 2, 100)
+    X = pd.DataFrame({"a": a, "b": a})
+    filled = matrix(X, Layout.flat(X), pd.DataFrame({"a": [1.5], "b": [None]}), imputation="knn")[0]
+    assert filled[1] == pytest.approx(filled[0], abs=0.05)
+
+
+def test_per_subject_normalisation_removes_a_subjects_overall_level():
+    X = subjects()[0].dropna()
+    layout = Layout([Modality("mri", {r: [r] for r in REGIONS}, atlas="dkt62")])
+    np.testing.assert_allclose(
+        matrix(X, layout, 2 * X[REGIONS] + 3, per_subject=True),
+        matrix(X, layout, per_subject=True),
+        atol=1e-5,
+    )
+
+
+def test_combat_removes_site_effects_and_leaves_unseen_sites_alone():
+    rng = np.random.default_rng(0)
+    site = np.repeat(["A", "B"], 300)
+    values = rng.normal(size=(600, 12)) * np.where(site == "A", 1, 2)[:, None] + 3 * (site == "B")[:, None]
+    X = (
+        pd.DataFrame(values)
+        .add_prefix("r")
+        .mask(rng.random(values.shape) < 0.1)
+        .assign(flag=site == "A", site=site)
+    )
+    table = Table.fit(X, Layout.flat(X.columns.drop("site"), "site"), Preprocessing(combat=True))
+    a, b = (table.encode(X[site == name]) for name in "AB")
+    assert np.abs(np.nanmean(a, 0) - np.nanmean(b, 0))[1:].max() < 0.35
+    assert np.nanstd(a[:, 1:]) == pytest.approx(np.nanstd(b[:, 1:]), rel=0.05)
+    assert set(a[:, 0]) == {1}
+    np.testing.assert_array_equal(table.encode(X.assign(site="new")), X[table.columns].to_numpy(float))
