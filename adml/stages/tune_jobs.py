@@ -121,4 +121,4 @@ def _reply(future: Future) -> Reply:
 
 
 def _restart(workers: Workers) -> None:
-    vars(workers).pop("_executor").shutdown()
+    del workers._executor  # the next job starts a new pool

@@ -1,0 +1,121 @@
+"""Are tuned scores honest, and what does reuse save? Prints Markdown.
+
+python -m benchmarks.tuning           shuffled labels, and a head-only study with and without reuse
+python -m benchmarks.tuning --full    the 12-trial nested study of graph_fusion on csf
+"""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import click
+import numpy as np
+
+from adml.data.cohort import Cohort
+from adml.data.load import load_cohort
+from adml.stages import pipeline
+from adml.stages.experiment import Experiment
+from adml.stages.train import train
+from adml.stages.tune import Budget, open_storage, search, tune
+from adml.stages.tune_jobs import States
+from adml.stages.workers import Workers
+from adml.tuning.objective import CalibratedLoss
+from adml.tuning.space import space_for
+
+
+@contextmanager
+def fresh(cohort: Cohort, method: str, changes: dict[str, Any], workers: Workers) -> Iterator[Experiment]:
+    """An experiment with an empty store."""
+    with (
+        TemporaryDirectory() as folder,
+        patch.dict(os.environ, MLFLOW_TRACKING_URI=f"sqlite:///{folder}/mlflow.db"),
+    ):
+        yield Experiment(cohort, pipeline.read(None, [method], changes), workers, "cpu")
+
+
+def table(title: str, header: list[str], rows: list[list[Any]]) -> None:
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print(
+            "| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |"
+        )
+
+
+def shuffled_labels(csf: Cohort, n_seeds: int, n_trials: int, workers: Workers) -> None:
+    """With one validation share, as in the papers, where choosing flatters most."""
+    scores = []
+    for seed in range(n_seeds):
+        cohort = replace(csf, y=np.random.default_rng(seed).permutation(csf.y)).canonical()
+        with fresh(cohort, "boosting", {"seed": seed, "bagging.splits": 1}, workers) as experiment:
+            (result,), choices = tune(experiment, Budget(n_trials), open_storage())
+        best = [
+            min(choice.trials, key=lambda trial: trial.loss or np.inf)
+            for choice in choices[result.label][:-1]
+        ]
+        scores.append([np.mean([trial.scores[-1].concordance for trial in best]), result.metrics["auc"]])
+    mean, error = np.mean(scores, 0), np.std(scores, 0, ddof=1) / np.sqrt(n_seeds)
+    table(
+        f"boosting on csf with shuffled labels, {n_trials} trials a study (chance is 0.5)",
+        ["shuffle", "best trial, on its validation rows", "tuned model, as reported"],
+        [
+            *([seed, *row] for seed, row in enumerate(scores)),
+            ["mean ± SE", *map("{:.3f} ± {:.3f}".format, mean, error)],
+        ],
+    )
+
+
+def reuse(csf: Cohort, n_trials: int) -> None:
+    """One study in one process, from an empty store: both times include the first trial's upstream steps."""
+    seconds, trials = [], []
+    for handing in (nullcontext(), patch.object(States, "needed", return_value={})):
+        with fresh(csf, "graph_fusion", {"bagging.splits": 2}, Workers(1)) as experiment, handing:
+            space, storage = space_for(experiment.models[0].estimator).only("head"), open_storage()
+            start = time.perf_counter()
+            (choice,) = search(experiment, "head", space, CalibratedLoss(), Budget(n_trials), storage, [0])
+            seconds.append(time.perf_counter() - start)
+            trials.append(choice.trials)
+    table(
+        f"{n_trials} trials of graph_fusion's head on csf, in one fold with two inner splits",
+        ["with reuse", "without", "speed-up", "same trials"],
+        [[*(f"{s:.1f} s" for s in seconds), f"{seconds[1] / seconds[0]:.1f}x", trials[0] == trials[1]]],
+    )
+
+
+def nested_study(csf: Cohort, workers: Workers) -> None:
+    with fresh(csf, "graph_fusion", {}, workers) as experiment:
+        start = time.perf_counter()
+        (tuned,), choices = tune(experiment, Budget(12), open_storage())
+        minutes = (time.perf_counter() - start) / 60
+        (untuned,) = train(experiment, experiment.models)
+    counts = Counter(trial.state for choice in choices[tuned.label] for trial in choice.trials)
+    table(
+        f"12-trial nested study on csf: {minutes:.1f} minutes with {workers.jobs} jobs; "
+        f"trials: {', '.join(f'{count} {state}' for state, count in counts.items())}",
+        ["model", "AUC", "log loss"],
+        [[result.label, result.metrics["auc"], result.metrics["log_loss"]] for result in (untuned, tuned)],
+    )
+
+
+@click.command(help=__doc__)
+@click.option("--full", is_flag=True)
+@click.option("--seeds", type=click.IntRange(min=2), default=5, show_default=True)
+@click.option("--trials", type=click.IntRange(min=1), default=16, show_default=True)
+@click.option("--jobs", type=click.IntRange(min=1))
+def main(full: bool, seeds: int, trials: int, jobs: int | None) -> None:
+    csf = load_cohort("csf")
+    with Workers(jobs) as workers:
+        if full:
+            nested_study(csf, workers)
+        else:
+            shuffled_labels(csf, seeds, trials, workers)
+            reuse(csf, trials)
+
+
+if __name__ == "__main__":
+    main()
