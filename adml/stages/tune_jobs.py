@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack, closing
 from typing import Any
 
+from adml.errors import UserError
 from adml.models.base import Classifier
 from adml.models.state import State
 from adml.models.steps import in_order
@@ -88,6 +89,10 @@ def side_by_side(workers: Workers, searches: Sequence[Search]) -> list[Any]:
                 else:
                     running[_submit(workers, fit)] = search, fit
             done = wait(running, return_when=FIRST_COMPLETED).done
+            if any(future.cancelled() for future in done):
+                raise UserError(
+                    f"Lost the Dask scheduler at {workers.scheduler}. Run again; finished trials are kept."
+                )
             if any(isinstance(future.exception(), BrokenExecutor) for future in done):
                 # One death ends all of a local pool's jobs. Only running each alone shows whose it was.
                 _restart(workers)
