@@ -31,7 +31,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed
-	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
+	@# The peers come without their dependencies, which would replace adml's pandas with an older one.
+	$(BIN)/pip install --quiet --no-deps ctgan==0.12.1 rdt==2.0.0 faker pydiffmap==0.2.0.1 numexpr
 	$(BIN)/python -m benchmarks.speed
 
 .venv/installed: Makefile pyproject.toml

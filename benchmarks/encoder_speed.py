@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
+from torch.utils.flop_counter import FlopCounterMode
 from torch_geometric.nn import TransformerConv, global_max_pool
 
 from adml.data.atlas import atlas
@@ -104,8 +105,15 @@ def main() -> None:
             for name, make, steps in (("PyG", peer, 4), ("adml", ours, 40))
             for precision in ("fp32", "bf16")
         }
+        square = torch.randn(1024, 1024)
+        peak = 2 * 1024**3 / best_seconds(lambda: square @ square, 10)
+        with FlopCounterMode(display=False) as counter:
+            for graph in paper_graphs():
+                ours(graph, 1, "fp32")()
     for name, (a, b) in times.items():
         print(f"| {name} | {a:.1f} | {b:.1f} | {a + b:.1f} | {sum(times['PyG, fp32']) / (a + b):.1f}x |")
+    reached = counter.get_total_flops() / sum(times["adml, fp32"]) * 1000
+    print(f"\nfp32: {reached / 1e9:.0f} GFLOP/s, {reached / peak:.0%} of a large matmul's {peak / 1e9:.0f}.")
 
 
 if __name__ == "__main__":

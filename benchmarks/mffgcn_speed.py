@@ -1,8 +1,4 @@
-"""MFF-GCN's speed beside PyG and pyDiffMap, on one thread and simulated subjects.
-
-pip install pydiffmap
-python benchmarks/mffgcn_speed.py
-"""
+"""MFF-GCN's speed beside PyG and pyDiffMap, on one thread and simulated subjects."""
 
 import resource
 import time

@@ -89,6 +89,7 @@ def _final_recipe(draft: Recipe, table: Table, columns: list[str], derived: dict
         aliases=draft.aliases,
         missing={column: codes for column, codes in draft.missing.items() if column in used},
         categories={column: words for column, words in draft.categories.items() if column in used},
+        possible={column: ends for column, ends in draft.possible.items() if column in used},
         derived=derived,
         stray=draft.stray,
     )
@@ -137,7 +138,7 @@ def build(spec: CohortSpec) -> Cohort:
     X = draft.recode(table.cells[columns], table.where)
     allowed = set(matching(spec.allow, columns))
     checked = [column for column in draft.numbers if column not in allowed or key(column) in items]
-    X, impossible = blank_impossible(X, table, checked, items)
+    X, draft.possible, impossible = blank_impossible(X, table, checked, items)
     X[draft.texts] = pd.DataFrame({column: one_spelling(X[column]) for column in draft.texts}, index=X.index)
     vouched_for = allowed | {column for column in features if key(column) in items}
     unusable = _unusable(X[features], table, spec, vouched_for)

@@ -81,26 +81,33 @@ def draft_recipe(
     return recipe, notes
 
 
-def _distances(values: np.ndarray) -> np.ndarray:
-    """How far out each value lies. Counting each different value once keeps mostly-zero columns sane."""
+def _usual(values: np.ndarray) -> tuple[float, float]:
+    """A column's middle and its usual distance from it. Each different value counts once, which keeps
+    mostly-zero columns sane."""
     known = values[~np.isnan(values)]
     if len(known) < 10:
-        return np.zeros(len(values))
-    distance = np.abs(values - np.median(known))
-    steps = np.unique(distance[distance > 1e-9 * np.abs(values)])
-    return distance / steps[int(0.9 * (len(steps) - 1))] if len(steps) else distance
+        return 0.0, np.inf
+    distance = np.abs(known - (middle := np.median(known)))
+    steps = np.unique(distance[distance > 1e-9 * np.abs(known)])
+    return middle, steps[int(0.9 * (len(steps) - 1))] if len(steps) else np.inf
 
 
 def blank_impossible(
     X: pd.DataFrame, table: Table, columns: list[str], items: dict[str, Item]
-) -> tuple[pd.DataFrame, list[str]]:
-    """Blank what is outside an item's range or absurdly far out, and point at likely missing codes."""
-    notes, cleaned = [], {}
+) -> tuple[pd.DataFrame, dict[str, tuple[float, float]], list[str]]:
+    """Blank what is outside an item's range or absurdly far out, and point at likely missing codes.
+
+    Also returns each column's range of possible values.
+    """
+    notes, cleaned, possible = [], {}, {}
     for column in columns:
         values = X[column].to_numpy()
         low, high = items[key(column)].valid if key(column) in items else (-np.inf, np.inf)
-        distance = _distances(values)
-        impossible = (values < low) | (values > high) | (distance > IMPOSSIBLE) | (np.abs(values) > 1e30)
+        middle, step = _usual(values)
+        # Rounded, so that a stored range gives away nobody's value.
+        reach = min(float(f"{abs(middle) + IMPOSSIBLE * step:.2g}"), 1e30)
+        low, high = possible[column] = max(low, -reach), min(high, reach)
+        impossible, distance = (values < low) | (values > high), np.abs(values - middle) / step
         if impossible.any():
             cleaned[column] = np.where(impossible, np.nan, values)
             notes.append(f"{_places(table, column, np.flatnonzero(impossible))}: impossible, read as blank.")
@@ -112,4 +119,4 @@ def blank_impossible(
             )
     if cleaned:
         X = pd.concat([X.drop(columns=list(cleaned)), pd.DataFrame(cleaned)], axis=1)
-    return X, notes
+    return X, possible, notes

@@ -17,6 +17,7 @@ from adml.errors import UserError
 
 Where = Callable[[str, int], str]  # (column, row position) -> that row, in words
 
+BLANKED = "impossible values"  # a column that `recode` adds when it blanks any: their names, per row
 _FEW_ROWS = 200  # up to here, one pass over all cells beats a pass per column
 
 
@@ -35,6 +36,7 @@ class Recipe(BaseModel):
     missing: dict[str, list[float]] = {}  # column -> codes that mean blank
     categories: dict[str, dict[str, str]] = {}  # text column -> code -> word
     derived: dict[str, tuple[str, Literal["/", "+"], str]] = {}
+    possible: dict[str, tuple[float, float]] = {}  # column -> the range outside which a value is blank
     stray: list[str] = []  # fingerprints of the words that training read as blank
 
     @classmethod
@@ -83,9 +85,13 @@ class Recipe(BaseModel):
         slots, codes = self._codes
         for code in codes[[slots[name] for name in numeric]].T:
             values[values == code] = np.nan
+        low, high = np.reshape([self.possible.get(name, (-np.inf, np.inf)) for name in numeric], (-1, 2)).T
+        text = {}
+        if (impossible := (values < low) | (values > high)).any():
+            values[impossible], names = np.nan, np.array(numeric)
+            text[BLANKED] = pd.array([", ".join(names[row]) for row in impossible], dtype="str")
         numeric, values = self._derive(numeric, values)
 
-        text = {}
         for name in filter(found.__contains__, self.texts):
             raw = frame.iloc[:, found[name]].tolist() if cells is None else cells[:, found[name]]
             meaning = {f"{code:g}": None for code in self.missing.get(name, [])} | self.categories.get(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from adml.data.cells import key
-from adml.data.recipe import Recipe
+from adml.data.recipe import BLANKED, Recipe
 from adml.errors import UserError
 from adml.models import catalog, state
 from adml.models.base import chunked
@@ -60,10 +60,9 @@ class ServedClassifier(Served):
         if known.any():
             p[known] = self.model.probabilities(raw[known])
             decision[known] = np.array(self.classes, object)[self.model.decisions(p[known])]
-        warning = np.where(known, "", "no known value").astype(object)
-        far, names = self.table.far_out(raw), np.array(self.table.columns)
-        for i in np.flatnonzero(far.any(1)):
-            warning[i] = "far outside the training range: " + ", ".join(names[far[i]])
+        names = np.array(self.table.columns)
+        blanked = rows[BLANKED] if BLANKED in rows else [""] * len(rows)
+        warning = list(map(_warning, known, blanked, (names[far] for far in self.table.far_out(raw))))
         columns = {f"p_{name}": values for name, values in zip(self.classes, p.T)}
         return pd.DataFrame(columns | {"decision": decision, "warning": warning})
 
@@ -143,6 +142,13 @@ def fingerprints(table: Table, rows: pd.DataFrame) -> np.ndarray:
     order = np.argsort([key(column) for column in table.columns])
     cells = np.nan_to_num(plain.encode(rows)[:, order], nan=np.pi).astype("<f4", order="C") + np.float32(0)
     return np.frombuffer(b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in cells), "<i8")
+
+
+def _warning(known: bool, blanked: str, far: np.ndarray) -> str:
+    said = [] if known else ["no known value"]
+    said += [f"impossible, read as blank: {blanked}"] if blanked else []
+    said += [f"far outside the training range: {', '.join(far)}"] if len(far) else []
+    return "; ".join(said)
 
 
 def _frame(request: Any) -> pd.DataFrame:

@@ -103,10 +103,13 @@ def test_stock_mlflow_serves_the_same(home, printed):
 
 
 def test_an_empty_row_gets_no_probability_and_a_wild_one_a_warning(address):
-    rows = [dict.fromkeys(RECORDS[0]), RECORDS[0] | {"age": 1e300}, RECORDS[0] | {"age": ">80"}]
+    rows = [dict.fromkeys(RECORDS[0]), RECORDS[0] | {"age": 700, "r0": 1e300}, RECORDS[0] | {"age": ">80"}]
     empty, wild, censored = post(address, {"dataframe_records": rows}).json()["predictions"]
     assert empty == {"p_CN": None, "p_AD": None, "decision": None, "warning": "no known value"}
-    assert wild["warning"] == "far outside the training range: age" and 0 < wild["p_AD"] < 1
+    assert (
+        wild["warning"] == "impossible, read as blank: r0; far outside the training range: age"
+        and 0 < wild["p_AD"] < 1
+    )
     assert censored["warning"] == ""
 
 

@@ -6,6 +6,17 @@ import pytest
 import yaml
 
 from adml.data.load import load_cohort
+from tests.data import exports
+
+
+@pytest.fixture
+def uds():
+    return exports.nacc_uds()
+
+
+@pytest.fixture
+def merge():
+    return exports.adnimerge()
 
 
 @pytest.fixture

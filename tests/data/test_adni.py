@@ -4,37 +4,9 @@ import pytest
 
 from adml.data.load import load_cohort
 from adml.errors import UserError
+from tests.data.exports import RIDS
 
-N = 36
-RIDS = np.arange(1, N + 1)
-
-
-@pytest.fixture
-def merge():
-    rng = np.random.default_rng(0)
-    baseline = pd.DataFrame(
-        {
-            "RID": RIDS,
-            "PTID": [f"011_S_{rid:04}" for rid in RIDS],
-            "VISCODE": "bl",
-            "SITE": np.repeat([11, 22], N // 2),
-            "EXAMDATE": "2010-01-15",
-            "Years_bl": 0.0,
-            "DX": np.resize(["CN", "MCI", "Dementia", "NL", "NL to MCI", "MCI to Dementia"], N),
-            "DX_bl": np.resize(["SMC", "EMCI", "AD"], N),
-            "AGE": rng.uniform(60, 85, N).round(1),
-            "PTGENDER": rng.choice(["Male", "Female"], N),
-            "ABETA": [">1700", "<200", "-4", *rng.uniform(300, 1600, N - 3).round(1)],
-            "MMSE": rng.integers(20, 31, N),
-            "MOCA": rng.integers(15, 31, N),
-            "CDRSB": rng.integers(0, 9, N),
-            "LDELTOTAL_BL": rng.integers(0, 20, N),
-        }
-    )
-    later = baseline.assign(
-        VISCODE="m24", EXAMDATE="2012-01-20", Years_bl=2.0, DX=["Dementia"] * 6 + [None] * 30
-    )
-    return pd.concat([later, baseline])
+N = len(RIDS)
 
 
 def test_adnimerge_gives_baseline_diagnoses_without_the_scores_behind_them(merge, save, assert_read_again):

@@ -6,67 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adml.data.atlas import FILES, atlas
+from adml.data.atlas import FILES
 from adml.data.guards import by_name
 from adml.data.init import describe
 from adml.data.items import read_items
 from adml.data.load import load_cohort
+from tests.data.exports import IDS, scans
 
-N = 40
-IDS = [f"NACC{i:06}" for i in range(N)]
+N = len(IDS)
 ITEMS = read_items(FILES / "nacc_items.csv")
-
-
-@pytest.fixture
-def uds():
-    """Two visits each. People 0 to 3 have awkward codes; 4 and 5 are neither cases nor controls."""
-    rng = np.random.default_rng(0)
-    first = pd.DataFrame({"NACCID": IDS, "NACCADC": np.repeat([186, 289], N // 2), "NACCVNUM": 1})
-    first = first.assign(VISITYR=2015, VISITMO=3, VISITDAY=1, NACCUDSD=np.resize([1, 3, 1, 4], N))
-    first["NACCALZD"] = np.where(first["NACCUDSD"] == 1, 8, 1)
-    ranges = {
-        "NACCAGE": (60, 85),
-        "SEX": (1, 3),
-        "NACCNE4S": (0, 3),
-        "NACCMMSE": (15, 31),
-        "TRAILA": (20, 90),
-    }
-    first = first.assign(**{name: rng.integers(*ends, N) for name, ends in ranges.items()})
-    first = first.assign(
-        HEIGHT=rng.normal(66, 3, N).round(1), CDRSUM=first["NACCUDSD"], BIRTHMO=rng.integers(1, 13, N)
-    )
-    awkward = ["NACCAGE", "NACCMMSE", "TRAILA", "HEIGHT", "NACCNE4S", "SEX"]
-    first.loc[:1, awkward] = [[88, 88, 99, 88.8, 9, 2], [95, -4, 996, -4, 2, 1]]
-    first.loc[2, "NACCMMSE"] = 45
-    first.loc[4:5, ["NACCUDSD", "NACCALZD"]] = [[2, 1], [4, 0]]
-    return pd.concat([first, first.assign(NACCVNUM=2, VISITYR=2016, NACCAGE=first["NACCAGE"] + 1)])
-
-
-def scans(layout):
-    """One scan each, near the first visit; but person 3's is near the second, and person 6's near none."""
-    rng = np.random.default_rng(1)
-    dates = pd.to_datetime(
-        ["2016-01-10" if i == 3 else "2018-01-01" if i == 6 else "2015-04-20" for i in range(N)]
-    )
-    regions = pd.read_csv(FILES / "dkt62.csv", comment="#")
-    if layout == "legacy":
-        names = [
-            side + name for side in "LR" for name in [*regions["nacc_thickness"], *regions["nacc_volume"]]
-        ]
-        keys = {
-            "MRIYR": dates.year,
-            "MRIMO": dates.month,
-            "MRIDY": dates.day,
-            "NACCMVOL": 1,
-            "NACCICV": 1500.0,
-        }
-        keys["LPARCORT"] = rng.normal(50, 5, N)
-    else:
-        names = [f"{r.upper()}_{m}" for r in atlas("dkt62").regions.index for m in ("GVOL", "AVGTH", "SAREA")]
-        keys = {"SCANDT": dates, "ESTIMATEDTOTALINTRACRANIALVOL": 1500.0}
-    return pd.DataFrame(
-        {"NACCID": IDS, **keys, **dict(zip(names, rng.uniform(2, 4, (len(names), N)).round(4)))}
-    )
 
 
 def test_missing_codes_are_per_variable(uds, save):

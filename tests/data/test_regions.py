@@ -7,17 +7,7 @@ import pytest
 
 from adml.data.atlas import atlas
 from adml.data.regions import regions_of
-
-
-def aparc(ids, hemi, measure, name="dk68"):
-    """What aparcstats2table writes."""
-    regions = [region for region in atlas(name).regions.index if region.startswith(hemi)]
-    values = np.random.default_rng(len(measure) + (hemi == "lh") * 100).uniform(
-        2, 4, (len(ids), len(regions))
-    )
-    table = pd.DataFrame(values.round(3), columns=[f"{region}_{measure}" for region in regions])
-    table.insert(0, f"{hemi}.aparc.{measure}", list(ids))
-    return table.assign(eTIV=1.5e6 + 1000.5 * np.arange(len(ids)))
+from tests.data.exports import aparc
 
 
 @pytest.mark.parametrize(("name", "regions"), [("dk68", 68), ("dkt62", 62)])
