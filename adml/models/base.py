@@ -45,6 +45,15 @@ class Prepared:
     seed: int
     device: str
 
+    def require_root(self, planned: str) -> "Prepared":
+        """For a worker: refuse to fit under keys that the driver did not plan."""
+        if self.root != planned:
+            raise UserError(
+                "A worker differs from the driver in its adml code or its device. Install the same adml "
+                "everywhere, and choose the workers' device with --device."
+            )
+        return self
+
     def split(self, index: int) -> Split:
         train, validation = (self.rows[part] for part in self.indices[index])
         return Split(self.table, train, validation, len(self.classes), self.seed * 100 + index, self.device)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,7 @@ class Experiment:
                             self._keys(todo[job_id], known),
                         )
                         del waiting[job_id]
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                for future in self.workers.finished(running):
                     job, _ = running.pop(future)
                     done = self._result(job, future)
                     self.store(job, done)

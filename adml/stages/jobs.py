@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adml.errors import UserError
 from adml.models.base import Classifier, Prepared
 from adml.models.generator import TabularDiffusion
 from adml.models.state import State
@@ -71,12 +70,8 @@ class Done:
 def run(job: Job, train: Subjects, test: Subjects, classes: Sequence[str], known: Cache, root: str) -> Done:
     with limited(job.model.threads):
         model = job.model.updated({})
-        fit = Fit(model, model.prepare(train.X, train.y, train.groups), dict(known), test, classes)
-        if fit.data.root != root:
-            raise UserError(
-                "A worker differs from the driver in its adml code or its device. Install the same adml "
-                "everywhere, and choose the workers' device with --device."
-            )
+        data = model.prepare(train.X, train.y, train.groups).require_root(root)
+        fit = Fit(model, data, dict(known), test, classes)
         seconds = {}
         for step in in_order(job.steps, lambda step: step.key(root) in known):
             start = time.perf_counter()

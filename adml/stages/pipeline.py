@@ -72,6 +72,7 @@ class Pipeline(_Strict):
     table: list[str] = ["auc", "accuracy", "sensitivity", "specificity", "log_loss"]
     report: Report = Report()
     spaces: dict[str, dict[str, Any]] = {}  # label -> changes to its search space
+    tuned_on: str | None = None  # the digest of the cohort on which a study chose these settings
     chosen: list[str] = Field([], exclude=True)  # the labels that --models picked
 
     @field_validator("models", mode="before")
@@ -101,6 +102,11 @@ class Pipeline(_Strict):
         """The models for this cohort, and notes on those left out."""
         shared = {"device": device, "random_state": self.seed}
         models, notes = [], []
+        if flattered := self.tuned_on == cohort.digest:
+            notes.append(
+                "These settings were chosen on this very cohort, so their scores here are optimistic and "
+                "they are not promoted. The model that `adml tune` trained has the honest score."
+            )
         for label in self.chosen or self.models:
             entry = self.models[label]
             estimator = self._estimator(label, shared)
@@ -113,11 +119,11 @@ class Pipeline(_Strict):
                 notes.append(f"Left out {label}. {error}")
                 continue
             if not entry.each_modality:
-                models.append(Model(label, estimator, entry.ablation))
+                models.append(Model(label, estimator, entry.ablation or flattered))
             elif len(layout.modalities) > 1:
                 for modality in layout.modalities:
                     alone = estimator.updated({"keep": [modality.name]})
-                    models.append(Model(f"{label}_{modality.name}", alone, entry.ablation))
+                    models.append(Model(f"{label}_{modality.name}", alone, entry.ablation or flattered))
         return models, notes
 
     def _changes(self, label: str) -> dict[str, Any]:

@@ -2,11 +2,10 @@
 
 from collections import defaultdict, deque
 from collections.abc import Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack, closing
 from typing import Any
 
-from adml.errors import UserError
 from adml.models.base import Classifier
 from adml.models.state import State
 from adml.models.steps import in_order
@@ -87,15 +86,11 @@ def side_by_side(workers: Workers, searches: Sequence[Search]) -> list[Any]:
                 except StopIteration as stop:
                     ended[search] = stop.value
                 else:
-                    running[_submit(workers, fit)] = search, fit
-            done = wait(running, return_when=FIRST_COMPLETED).done
-            if any(future.cancelled() for future in done):
-                raise UserError(
-                    f"Lost the Dask scheduler at {workers.scheduler}. Run again; finished trials are kept."
-                )
+                    running[workers.submit(InnerFit.run, fit)] = search, fit
+            done = workers.finished(running)
             if any(isinstance(future.exception(), BrokenExecutor) for future in done):
                 # One death ends all of a local pool's jobs. Only running each alone shows whose it was.
-                _restart(workers)
+                workers.restart()
                 ready.extend((search, _alone(workers, fit)) for search, fit in running.values())
                 running.clear()
             else:
@@ -103,27 +98,14 @@ def side_by_side(workers: Workers, searches: Sequence[Search]) -> list[Any]:
     return [ended[search] for search in searches]
 
 
-def _submit(workers: Workers, fit: InnerFit) -> Future:
-    try:
-        return workers.submit(InnerFit.run, fit)
-    except BrokenExecutor as error:
-        future: Future = Future()
-        future.set_exception(error)
-        return future
-
-
 def _alone(workers: Workers, fit: InnerFit) -> Reply:
     try:
-        return _reply(_submit(workers, fit))
+        return _reply(workers.submit(InnerFit.run, fit))
     except BrokenExecutor:
-        _restart(workers)
+        workers.restart()
         return DIED
 
 
 def _reply(future: Future) -> Reply:
     # Dask moves a lost worker's job to another, and gives up like this when it keeps killing them.
     return DIED if type(future.exception()).__name__ == "KilledWorker" else future.result()
-
-
-def _restart(workers: Workers) -> None:
-    del workers._executor  # the next job starts a new pool

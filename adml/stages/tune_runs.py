@@ -80,5 +80,6 @@ class StudyRuns:
         settings = {key: value for key, value in model.to_dict().items() if key not in ("layout", "device")}
         content: dict[str, Any] = {"task": "-".join(classes[::-1])} if pipeline.task else {}
         content |= {"seed": pipeline.seed, "splits": pipeline.splits.model_dump()}
+        content["tuned_on"] = self.experiment.cohort.digest
         content["models"] = {f"{self.label}_chosen": {"method": catalog.method_of(model), **settings}}
         return WARNING + yaml.safe_dump(content, sort_keys=False, allow_unicode=True)

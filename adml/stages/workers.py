@@ -4,8 +4,8 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from collections.abc import Callable, Collection
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
@@ -33,14 +33,26 @@ class Workers(ExitStack):
         return 1 if self.jobs == 1 else self.jobs + 1
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
-        if self.scheduler or self.jobs > 1:
-            return self._executor.submit(function, *arguments)
+        """Any failure, that of a broken pool included, comes out of the future."""
         future: Future = Future()
         try:
+            if self.scheduler or self.jobs > 1:
+                return self._executor.submit(function, *arguments)
             future.set_result(function(*arguments))
         except Exception as error:
             future.set_exception(error)
         return future
+
+    def finished(self, futures: Collection[Future]) -> set[Future]:
+        """Wait until some of the futures have ended."""
+        done = wait(futures, return_when=FIRST_COMPLETED).done
+        if any(future.cancelled() for future in done):
+            raise UserError(f"Lost the Dask scheduler at {self.scheduler}. Run again; finished work is kept.")
+        return done
+
+    def restart(self) -> None:
+        """Replace a pool that a worker's death has broken."""
+        del self._executor
 
     @cached_property
     def _cluster(self) -> Any:
@@ -64,7 +76,7 @@ class Workers(ExitStack):
 
 
 def _stop(pool: ProcessPoolExecutor) -> None:
-    for process in list(pool._processes.values()):
+    for process in list((pool._processes or {}).values()):
         process.kill()
     pool.shutdown(cancel_futures=True)
 
@@ -72,11 +84,11 @@ def _stop(pool: ProcessPoolExecutor) -> None:
 def _follow_driver() -> None:
     """The driver handles Ctrl-C; a worker only has to end when the driver does, however that comes."""
 
-    def wait() -> None:
+    def watch() -> None:
         driver = multiprocessing.parent_process()
         assert driver is not None
         driver.join()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=wait, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()

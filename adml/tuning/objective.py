@@ -123,9 +123,7 @@ class InnerFit:
             cache[key].append(state)
         try:
             with limited(self.model.threads):
-                data = self.model.prepare(self.X, self.y, self.groups)
-                if data.root != self.root:
-                    raise UserError("A worker's adml code or device is not the driver's. Make them the same.")
+                data = self.model.prepare(self.X, self.y, self.groups).require_root(self.root)
                 for step in in_order(steps, lambda step: step.key(self.root) in self.known):
                     start = time.perf_counter()
                     state = data.states([step], self.index, cache)[0]

@@ -118,7 +118,8 @@ def test_the_logged_pipeline_rebuilds_the_chosen_model(fusion, tmp_path):
     experiment, result, choices, _, _ = fusion
     file = tmp_path / "pipeline.yaml"
     file.write_bytes(experiment.runs.read(experiment.runs.get(choices[-1].run_id), "pipeline.yaml"))
-    (model,), _ = pipeline.read(file).build(experiment.cohort, "cpu")
+    (model,), (note,) = pipeline.read(file).build(experiment.cohort, "cpu")
+    assert model.ablation and "optimistic" in note
     assert model.estimator.to_dict() | {"layout": None} == result.settings[-1]
 
 
