@@ -46,7 +46,9 @@ def run(request: Request, predictions: Path | None) -> None:
 
         results = train(experiment, experiment.models)
         report = _evaluate(experiment, results, predictions)
-        outcomes.append(Outcome(experiment, results, promote(experiment, Rules()).summary() | report))
+        outcomes.append(
+            Outcome(experiment, results, promote(experiment, Rules(routine=True)).summary() | report)
+        )
     show(outcomes, request.as_json)
 
 
@@ -106,6 +108,8 @@ def evaluate(request: Request, predictions: Path | None, model: str | None) -> N
     if model:
         from adml.stages.external import evaluate_outside
 
+        if predictions:
+            raise click.UsageError("With --model, `adml predict` writes the predictions.")
         plan = request.plan()
         cohort, *others = plan.cohorts(request.load())
         if others:

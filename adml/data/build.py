@@ -154,7 +154,8 @@ def build(spec: CohortSpec) -> Cohort:
     features = [column for column in features if column in placed]
     derived = _derived(features, [c for c in draft.numbers if X[c].notna().any()], table, spec)
     names = {how[0]: name for name, how in derived.items()}
-    layout = Layout([_renamed(modality, names) for modality in modalities], site)
+    text = [column for column in draft.texts if column in placed]
+    layout = Layout([_renamed(modality, names) for modality in modalities], site, text)
     recipe = _final_recipe(draft, table, [*features, *filter(None, [site])], derived)
     X = recipe.with_derived(X)
 
@@ -180,6 +181,7 @@ def build(spec: CohortSpec) -> Cohort:
     # A leak is reported under the header that the user can exclude.
     guarded = {names.get(column, column): column for column in features if column not in allowed}
     sample = cohort.X.iloc[:_GUARD_ROWS][list(guarded)].rename(columns=guarded)
+    guards.check_repeats(sample, cohort.y[:_GUARD_ROWS], cohort.groups[:_GUARD_ROWS])
     warnings = guards.check_leaks(sample, cohort.y[:_GUARD_ROWS])
     return replace(
         cohort, notes=[*table.notes, *notes, *impossible, *warnings, *_remarks(cohort, table, spec)]

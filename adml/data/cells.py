@@ -81,10 +81,14 @@ def not_a_number(column: object, where: str, value: object) -> UserError:
 
 
 def to_numbers(values: pd.Series) -> pd.Series:
-    """A column as float64. Censored values such as '>1700' become their limit."""
+    """A column as float64. Censored values such as '>1700' become their limit.
+
+    An error names the row by its position, or by an index called "row".
+    """
     numbers = parse_numbers(values)
     if (unreadable := np.flatnonzero(np.isinf(numbers))).size:
-        raise not_a_number(values.name, f"row {unreadable[0] + 1}", values.iloc[unreadable[0]])
+        row = values.index[unreadable[0]] if values.index.name == "row" else unreadable[0] + 1
+        raise not_a_number(values.name, f"row {row}", values.iloc[unreadable[0]])
     return pd.Series(numbers, index=values.index, name=values.name)
 
 

@@ -21,7 +21,10 @@ from adml.errors import UserError
 def safe_name(text: str) -> str:
     """`text` as a name for experiments, registered models and folders."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
-    return re.sub(r"[^A-Za-z0-9_.-]+", "_", plain).strip("_.-") or "cohort"
+    name = re.sub(r"[^A-Za-z0-9_.-]+", "_", plain).strip("_.-") or "cohort"
+    # Names in other scripts must not all become one.
+    lost = sum(map(str.isalnum, text)) > sum(map(str.isalnum, plain))
+    return f"{name}_{hashlib.sha256(text.encode()).hexdigest()[:6]}" if lost else name
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -77,6 +77,29 @@ def by_content(values: pd.Series, people: pd.Series, has_id: bool) -> str | None
     return None
 
 
+def check_repeats(X: pd.DataFrame, y: np.ndarray, groups: np.ndarray) -> None:
+    """Stop at a numeric column that marks people who are counted as several, whatever its name.
+
+    Rows with the same value of a measurement agree on the label about as often as rows with the next
+    value. Rows with the same id agree far more often. The rows must be in random order.
+    """
+    found = {}
+    for column, values in X.select_dtypes("number").items():
+        order = np.argsort(cells := values.to_numpy(), kind="stable")[: values.count()]
+        agree, tied = y[order][1:] == y[order][:-1], np.diff(cells[order]) == 0
+        # One pair for each value, so that a crowded one, such as a top score, cannot dominate.
+        first = tied & ~np.r_[False, tied][:-1] & (np.diff(groups[order]) != 0)
+        same, following = agree[first], agree[~tied]
+        if len(same) >= max(15, len(following) / 5) and 1 - same.mean() < 0.4 * (1 - following.mean()):
+            from scipy.stats import fisher_exact
+
+            counts = [[pairs.sum(), (~pairs).sum()] for pairs in (same, following)]
+            if fisher_exact(counts, "greater").pvalue < 1e-3 / X.shape[1]:
+                found[str(column)] = len(following), not np.nansum(cells % 1)
+    if found:  # what else is constant within a person has no more values than the id
+        raise ask_for_id(max(found, key=found.__getitem__))
+
+
 def _lookup(hits: np.ndarray, others: np.ndarray) -> tuple[float, float]:
     """Balanced accuracy of telling a class by value, and its p-value. hits, others: (values,) counts."""
     table = np.stack([hits, others])[:, hits + others > 0]

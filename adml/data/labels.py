@@ -76,6 +76,16 @@ def check_classes(labels: pd.Series, column: str) -> None:
         )
 
 
+def _rank(name: object) -> float:
+    """An unknown word comes after the reference class and before dementia; next to MCI it could be either."""
+    return _RANK.get(re.sub(r"\W|_", "", fold(name)), 4.5)
+
+
+def reference_class(names: list) -> int:
+    """The position of the least affected class by the usual words, or else of the first."""
+    return min(range(len(names)), key=lambda k: _rank(names[k]))
+
+
 def order_classes(labels: pd.Series, listed: list[str], positive: str | None) -> tuple[str, ...]:
     """From the reference class to the most affected."""
     names = sorted(labels.unique().tolist(), key=fold)
@@ -85,8 +95,7 @@ def order_classes(labels: pd.Series, listed: list[str], positive: str | None) ->
         names.sort(key=float)
         clear = float(names[0]) <= 0
     else:
-        # An unknown word comes after the reference class and before dementia; next to MCI it could be either.
-        rank = {name: _RANK.get(re.sub(r"\W|_", "", fold(name)), 4.5) for name in names}
+        rank = {name: _rank(name) for name in names}
         names.sort(key=rank.__getitem__)
         low, high = rank[names[0]], rank[names[-1]]
         clear = low != high and (low == 0 or high != 4.5)
@@ -95,6 +104,11 @@ def order_classes(labels: pd.Series, listed: list[str], positive: str | None) ->
         if not chosen:
             hint = did_you_mean(positive, names) or f" Choose from {_some(labels)}."
             raise UserError(f"The positive class '{positive}' is not among the labels.{hint}")
+        if len(names) > 2 and chosen[0] == names[0] and _rank(names[0]) == 0:
+            raise UserError(
+                f"'{positive}' is the healthy class, so it cannot be the affected one among {len(names)}. "
+                "Leave out --positive, or order the classes under 'classes:' in a cohort file."
+            )
         return (*(name for name in names if name not in chosen), *chosen)
     if len(names) == 2 and not clear:
         raise UserError(

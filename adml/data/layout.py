@@ -36,6 +36,7 @@ class Layout:
 
     modalities: list[Modality]
     site: str | None = None
+    text: list[str] = field(default_factory=list)  # columns that hold categories, even if they look numeric
 
     @classmethod
     def flat(cls, columns: Iterable[str], site: str | None = None) -> "Layout":

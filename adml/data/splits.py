@@ -43,11 +43,16 @@ def _copies(cells: np.ndarray) -> np.ndarray:
     same = pd.factorize(np.array([row.tobytes() for row in cells], dtype=object))[0]
     if same.max(initial=-1) == len(same) - 1:
         return same
-    expected = np.full(len(same), float(len(same)))
+    return pd.factorize(np.where(len(same) * chance_of(cells) >= 1, -1 - np.arange(len(same)), same))[0]
+
+
+def chance_of(cells: np.ndarray) -> np.ndarray:
+    """The probability of each float32 row, were each column drawn on its own from its values."""
+    chance = np.ones(len(cells))
     for column in cells.view(np.int32).T:
         codes = pd.factorize(column)[0]
-        expected *= np.bincount(codes)[codes] / len(codes)
-    return pd.factorize(np.where(expected >= 1, -1 - np.arange(len(same)), same))[0]
+        chance *= np.bincount(codes)[codes] / len(codes)
+    return chance
 
 
 def merge_identical(X: pd.DataFrame, groups: np.ndarray | None = None) -> np.ndarray:

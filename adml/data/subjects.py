@@ -13,7 +13,7 @@ from adml.data.items import Item, read_items
 from adml.data.labels import check_classes, with_classes
 from adml.data.readers import read_header
 from adml.data.regions import freesurfer_corner
-from adml.data.source import STUDIES, Source, detect_format
+from adml.data.source import STUDIES, VISIT, Source, detect_format
 from adml.data.spec import CohortSpec
 from adml.data.table import Table, no_column
 from adml.errors import UserError
@@ -96,6 +96,12 @@ def read_subjects(spec: CohortSpec, items: dict[str, Item]) -> tuple[Table, Sour
         raise UserError(f"Column '{spec.label}' cannot be the label and also the id or the site.")
     # Without an id column, a row's id is its place in the file, so it is settled before any row goes.
     numbered = "id" not in table.keys
+    for column in table.cells.columns.difference(matching(spec.exclude, table.origin)) if numbered else ():
+        if VISIT.fullmatch(key(column)) and table.cells[column].nunique() > 1:
+            raise UserError(
+                f"Column '{column}' numbers visits, so people may repeat. Name the column that identifies "
+                f"them with --id. If every row is another person, pass --exclude {column}."
+            )
     table = _with_people(table, spec) if numbered else table
     table = with_classes(_with_label(table, spec), spec.classes)
     table = table if numbered else _with_people(table, spec)

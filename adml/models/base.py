@@ -11,6 +11,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from adml.data.labels import reference_class
 from adml.data.layout import Layout
 from adml.data.splits import inner_splits, merge_identical
 from adml.errors import FitError, UserError
@@ -44,6 +45,7 @@ class Prepared:
     indices: list[tuple[np.ndarray, np.ndarray]]  # train and validation rows of each inner split
     seed: int
     device: str
+    width: int  # how many columns X had
 
     def require_root(self, planned: str) -> "Prepared":
         """For a worker: refuse to fit under keys that the driver did not plan."""
@@ -82,13 +84,12 @@ class Estimator(Settings):
     def root(self, rows: str, layout: Layout) -> str:
         """What every step's key starts from. `rows` is the `rows_digest` of the training data."""
         shared = [asdict(layout), self.preprocessing.to_dict(), self.bagging.to_dict(), self.random_state]
-        # "cuda" is taken at its word here: a driver without a GPU may plan for workers that have one.
-        machine = [resolve_device(self.device) if self.device == "auto" else self.device, self.threads]
-        return digest(rows, shared, machine, source_digest("data", "nn", "models"))
+        return digest(rows, shared, self._device(), self.threads, source_digest("data", "nn", "models"))
 
     def prepare(self, X: Any, y: Any, groups: Any = None) -> Prepared:
-        self.updated({})  # checks the settings
-        frame, labels = as_frame(X).reset_index(drop=True), np.asarray(y)
+        self.check()
+        frame, labels = as_frame(X), np.asarray(y)
+        frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")  # for messages, after sorting
         if labels.shape != (len(frame),):
             raise UserError(f"X has {len(frame)} rows, but y has the shape {labels.shape}.")
         if pd.isna(labels).any():
@@ -116,7 +117,11 @@ class Estimator(Settings):
             seed=int(seed),
         )
         rows = Rows(raw, table.transform(raw), codes)
-        return Prepared(root, table, classes, rows, indices, int(seed), resolve_device(self.device))
+        return Prepared(root, table, classes, rows, indices, int(seed), self._device(), frame.shape[1])
+
+    def _device(self) -> str:
+        """A GPU is not looked for until a step is fitted: a machine without a GPU may plan or reuse."""
+        return resolve_device(self.device) if self.device == "auto" else self.device
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -128,7 +133,8 @@ class Estimator(Settings):
 class Classifier(ClassifierMixin, Estimator):
     """Fits a method's steps once per inner split, averages their logits and calibrates them.
 
-    A method supplies `steps` and `scorer`. With two classes, the later in `classes_` is positive.
+    A method supplies `steps` and `scorer`. `threshold_` is on the risk of any class but
+    the reference, which is the first in `classes_` unless its name says otherwise, as CN does beside AD.
     """
 
     calibrate: bool = True  # Departs from the papers, which use the network's probabilities as they are.
@@ -169,14 +175,15 @@ class Classifier(ClassifierMixin, Estimator):
         y = data.rows.y[np.concatenate([validation for _, validation in data.indices])]
         blend = calibration.uncalibrated(len(logits), len(data.classes))
         blend = calibration.fit(logits, y) if self.calibrate else blend
+        p, reference = calibration.probabilities(logits, blend), reference_class(data.classes.tolist())
         state = {
             "table": data.table.state,
             "classes": data.classes.tolist(),
             "members": [data.states(self.outputs(), i, cache) for i in range(n_splits)],
             "calibration": blend,
-            "threshold": threshold_at_specificity(
-                y, calibration.probabilities(logits, blend), self.specificity
-            ),
+            "reference": reference,
+            "threshold": threshold_at_specificity(y != reference, p[:, [reference]], self.specificity),
+            "width": data.width,
         }
         if any(part.scores_against_rows for part in self.parts()):
             state |= {"rows": data.rows.X, "member_rows": [train for train, _ in data.indices]}
@@ -214,11 +221,18 @@ class Classifier(ClassifierMixin, Estimator):
         """Class positions for these probabilities."""
         if self.decide == "likeliest":
             return p.argmax(1)
-        return np.where(1 - p[:, 0] >= self.threshold_, 1 + p[:, 1:].argmax(1), 0)
+        reference = self.state_["reference"]
+        affected = np.where(np.arange(p.shape[1]) == reference, -1, p).argmax(1)
+        return np.where(1 - p[:, reference] >= self.threshold_, affected, reference)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        raw = self.table_.encode(as_frame(X))
+        frame = as_frame(X)
+        if not isinstance(X, pd.DataFrame) and frame.shape[1] != self.state_["width"]:
+            raise UserError(
+                f"X has {frame.shape[1]} columns, but the model was fitted on {self.state_['width']}."
+            )
+        raw = self.table_.encode(frame)
         if (empty := np.flatnonzero(np.isnan(raw).all(1))).size:
             raise UserError(f"Row {empty[0] + 1} has no known value, so it has no probability. Leave it out.")
         return self.probabilities(raw) if len(raw) else np.empty((0, len(self.classes_)))

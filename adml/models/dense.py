@@ -1,6 +1,7 @@
 """Baselines that are plain networks on the feature vector."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from torch import nn
@@ -22,27 +23,22 @@ class Dense(Training):
     weight_decay: NonNegative = 0.01
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class _Named(Dense):
-    kind: str
-
-
-def _network(settings: _Named, shape: State) -> nn.Module:
+def _network(kind: str, settings: Dense, shape: State) -> nn.Module:
     hidden = [settings.width] * settings.depth
-    if settings.kind == "late_fusion":
+    if kind == "late_fusion":
         return LateFusion(shape["modalities"], hidden, shape["classes"], settings.dropout)
-    if settings.kind == "resnet":
+    if kind == "resnet":
         return ResNet(shape["features"], settings.width, settings.depth, shape["classes"], settings.dropout)
     return mlp(shape["features"], hidden, shape["classes"], settings.dropout)
 
 
-def fit_dense(split: Split, settings: _Named) -> State:
+def fit_dense(kind: str, split: Split, settings: Dense) -> State:
     table = split.table
     modalities = [
         [f for column in m.columns for f in table.features(column)] for m in table.layout.modalities
     ]
     shape = {"features": split.train.X.shape[1], "modalities": modalities, "classes": split.n_classes}
-    return fit_network(split, _network(settings, shape), settings) | {"shape": shape}
+    return fit_network(split, _network(kind, settings, shape), settings) | {"shape": shape}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -53,13 +49,12 @@ class EarlyFusionClassifier(Classifier):
     kind = "early_fusion"
 
     def steps(self) -> tuple[Step, ...]:
-        return (Step(self.kind, fit_dense, self._settings()),)
+        return (Step(self.kind, partial(fit_dense, self.kind), self.network),)
 
     def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
-        return on_arrays(restored(_network(self._settings(), states[0]["shape"]), states[0]["weights"]))
-
-    def _settings(self) -> _Named:
-        return _Named(kind=self.kind, **self.network.get_params())
+        return on_arrays(
+            restored(_network(self.kind, self.network, states[0]["shape"]), states[0]["weights"])
+        )
 
 
 class LateFusionClassifier(EarlyFusionClassifier):

@@ -1,6 +1,7 @@
 """Baselines that classify each subject by a graph of its features."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -29,18 +30,11 @@ class FeatureGraphTraining(Training):
     patience: Count | None = 8
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class _Named(FeatureGraphTraining):
-    kind: str
-
-
-def _network(settings: _Named, graphs: list[State], n_classes: int) -> nn.Module:
+def _network(kind: str, settings: FeatureGraphTraining, graphs: list[State], n_classes: int) -> nn.Module:
     from adml.nn.graph_classifiers import ENCODERS, GraphClassifier  # PyG takes seconds to import
 
     size = (settings.width, settings.depth, settings.dropout)
-    encoders = [
-        ENCODERS[settings.kind](torch.tensor(g["features"]), torch.tensor(g["edges"]), *size) for g in graphs
-    ]
+    encoders = [ENCODERS[kind](torch.tensor(g["features"]), torch.tensor(g["edges"]), *size) for g in graphs]
     return GraphClassifier(encoders, settings.width, n_classes)
 
 
@@ -57,10 +51,10 @@ def _joined(graphs: list[State]) -> State:
     }
 
 
-def fit_graph_classifier(split: Split, settings: _Named) -> State:
+def fit_graph_classifier(kind: str, split: Split, settings: FeatureGraphTraining) -> State:
     graphs = feature_graphs(split, settings.max_nodes)
-    graphs = graphs if settings.kind == "magnet" else [_joined(graphs)]
-    state = fit_network(split, _network(settings, graphs, split.n_classes), settings)
+    graphs = graphs if kind == "magnet" else [_joined(graphs)]
+    state = fit_network(split, _network(kind, settings, graphs, split.n_classes), settings)
     return state | {"graphs": graphs, "classes": split.n_classes}
 
 
@@ -72,15 +66,12 @@ class MagnetClassifier(Classifier):
     kind = "magnet"
 
     def steps(self) -> tuple[Step, ...]:
-        return (Step(self.kind, fit_graph_classifier, self._settings()),)
+        return (Step(self.kind, partial(fit_graph_classifier, self.kind), self.network),)
 
     def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
         (state,) = states
-        network = _network(self._settings(), state["graphs"], state["classes"])
+        network = _network(self.kind, self.network, state["graphs"], state["classes"])
         return on_arrays(restored(network, state["weights"]))
-
-    def _settings(self) -> _Named:
-        return _Named(kind=self.kind, **self.network.get_params())
 
 
 class GraphUNetClassifier(MagnetClassifier):

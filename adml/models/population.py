@@ -1,6 +1,7 @@
 """Baselines that are standard graph networks on the subject graph."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -21,16 +22,11 @@ if TYPE_CHECKING:
     from adml.nn.population import Graph
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class _Named(GraphTraining):
-    kind: str
-
-
-def _network(settings: _Named, n_features: int, n_classes: int) -> nn.Module:
+def _network(kind: str, settings: GraphTraining, n_features: int, n_classes: int) -> nn.Module:
     from adml.nn.population import PopulationNetwork  # PyG takes seconds to import
 
     dropout = (settings.input_dropout, settings.dropout)
-    return PopulationNetwork(settings.kind, n_features, settings.width, n_classes, dropout)
+    return PopulationNetwork(kind, n_features, settings.width, n_classes, dropout)
 
 
 def _graph(subjects: SubjectGraph, X: np.ndarray | None, kind: str, device: str = "cpu") -> "Graph":
@@ -52,13 +48,13 @@ def _graph(subjects: SubjectGraph, X: np.ndarray | None, kind: str, device: str 
     return Graph(*(torch.as_tensor(array, device=device) for array in arrays))
 
 
-def fit_population(split: Split, settings: _Named) -> State:
+def fit_population(kind: str, split: Split, settings: GraphTraining) -> State:
     points = Points(split.train.X)
     state = fit_graph(points, settings.graph, settings.degree)
     subjects = SubjectGraph(points, state)
-    own, held_out = (_graph(subjects, X, settings.kind, split.device) for X in (None, split.validation.X))
+    own, held_out = (_graph(subjects, X, kind, split.device) for X in (None, split.validation.X))
     y, y_val = split.tensor(split.train.y), split.tensor(split.validation.y)
-    network = _network(settings, split.train.X.shape[1], split.n_classes).to(split.device)
+    network = _network(kind, settings, split.train.X.shape[1], split.n_classes).to(split.device)
     curves = train(
         network,
         lambda batch: cross_entropy(network(own)[0][batch], y[batch]),
@@ -88,18 +84,17 @@ class GCNClassifier(Classifier):
             raise UserError(
                 "A threshold graph has no directions for dirgnn. Set 'network.graph' to 'nearest'."
             )
-        return (Step(self.kind, fit_population, self._settings(), per_subject=True),)
+        return (Step(self.kind, partial(fit_population, self.kind), self.network, per_subject=True),)
 
     def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
         assert rows is not None
         (state,) = states
         subjects = SubjectGraph(Points(rows), state["graph"])
-        network = restored(_network(self._settings(), rows.shape[1], state["classes"]), state["weights"])
+        network = restored(
+            _network(self.kind, self.network, rows.shape[1], state["classes"]), state["weights"]
+        )
         _, heard = network(_graph(subjects, None, self.kind))
         return lambda X: network(_graph(subjects, X, self.kind), heard)[0].numpy()
-
-    def _settings(self) -> _Named:
-        return _Named(kind=self.kind, **self.network.get_params())
 
 
 class GATClassifier(GCNClassifier):

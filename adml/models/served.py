@@ -9,6 +9,7 @@ import pandas as pd
 
 from adml.data.cells import key
 from adml.data.recipe import BLANKED, Recipe
+from adml.data.splits import chance_of
 from adml.errors import UserError
 from adml.models import catalog, state
 from adml.models.base import chunked
@@ -19,6 +20,7 @@ from adml.models.state import State
 from adml.models.table import Table, as_frame
 
 CHECK_ROWS = 8
+COINCIDENCE = 1e-8
 MAX_SAMPLE_CELLS = 50_000_000
 
 
@@ -60,11 +62,20 @@ class ServedClassifier(Served):
         if known.any():
             p[known] = self.model.probabilities(raw[known])
             decision[known] = np.array(self.classes, object)[self.model.decisions(p[known])]
-        names = np.array(self.table.columns)
-        blanked = rows[BLANKED] if BLANKED in rows else [""] * len(rows)
-        warning = list(map(_warning, known, blanked, (names[far] for far in self.table.far_out(raw))))
+        warning = self._warnings(rows, raw, known)
         columns = {f"p_{name}": values for name, values in zip(self.classes, p.T)}
         return pd.DataFrame(columns | {"decision": decision, "warning": warning})
+
+    def _warnings(self, rows: pd.DataFrame, raw: np.ndarray, known: np.ndarray) -> list[str]:
+        said: list[list[str]] = [[] if row else ["no known value"] for row in known]
+        for i, names in enumerate(rows.get(BLANKED, ())):
+            said[i] += [f"impossible, read as blank: {names}"] if names else []
+        for i, j in np.argwhere(self.table.far_out(raw)).tolist():
+            said[i].append(f"far outside the training range: {self.table.columns[j]}")
+        for column, unseen in self.table.unseen(rows, raw).items():
+            for i in np.flatnonzero(unseen).tolist():
+                said[i].append(f"value not seen in training: {column}")
+        return ["; ".join(row) for row in said]
 
     def reproduces_checks(self) -> bool:
         """Whether it still gives the probabilities that it gave, when it was fitted, for made-up rows."""
@@ -72,8 +83,8 @@ class ServedClassifier(Served):
         return np.allclose(self.model.predict_proba(rows), self.stored["check"]["p"], atol=1e-5, rtol=0)
 
     def trained_on(self, rows: pd.DataFrame) -> np.ndarray:
-        """Which of these rows were among its training rows."""
-        return np.isin(fingerprints(self.table, rows), self.stored["fingerprints"])
+        """Which of these rows were among its training rows, as far as their values can tell."""
+        return np.isin(_hashes(_cells(self.table, rows)), self.stored["fingerprints"])
 
 
 class ServedEncoder(Served):
@@ -137,18 +148,21 @@ def checks(model: Any) -> State:
 
 
 def fingerprints(table: Table, rows: pd.DataFrame) -> np.ndarray:
-    """A short one-way hash of each row, blind to the order of columns and to rounding in files."""
+    """Hashes of the training rows that no stranger's would equal. Those of coarse rows prove nothing,
+    and could be read back by trying every row."""
+    cells = _cells(table, rows)
+    return np.sort(_hashes(cells[chance_of(cells) < COINCIDENCE]))
+
+
+def _cells(table: Table, rows: pd.DataFrame) -> np.ndarray:
+    """Blind to the order of columns and to rounding in files."""
     plain = Table({name: value for name, value in table.state.items() if name != "combat"})
     order = np.argsort([key(column) for column in table.columns])
-    cells = np.nan_to_num(plain.encode(rows)[:, order], nan=np.pi).astype("<f4", order="C") + np.float32(0)
+    return np.nan_to_num(plain.encode(rows)[:, order], nan=np.pi).astype("<f4", order="C") + np.float32(0)
+
+
+def _hashes(cells: np.ndarray) -> np.ndarray:
     return np.frombuffer(b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in cells), "<i8")
-
-
-def _warning(known: bool, blanked: str, far: np.ndarray) -> str:
-    said = [] if known else ["no known value"]
-    said += [f"impossible, read as blank: {blanked}"] if blanked else []
-    said += [f"far outside the training range: {', '.join(far)}"] if len(far) else []
-    return "; ".join(said)
 
 
 def _frame(request: Any) -> pd.DataFrame:

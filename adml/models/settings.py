@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, Self
 
+import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from sklearn.base import BaseEstimator, clone
 
@@ -27,7 +28,12 @@ class Settings(BaseEstimator):
     __pydantic_config__: ClassVar = ConfigDict(extra="forbid")
 
     def to_dict(self) -> dict[str, Any]:
-        return _adapter(type(self)).dump_python(self, mode="json", warnings=False)
+        return _adapter(type(self)).dump_python(self, mode="json", warnings=False, fallback=_plain)
+
+    def check(self) -> None:
+        for name, value in self.updated({}).get_params(deep=False).items():
+            if is_dataclass(value) and not is_dataclass(getattr(self, name)):
+                raise UserError(f"'{name}' must be a {type(value).__name__}. Use set_params({name}__KEY=…).")
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A checked copy with nested `changes` applied. What they do not name keeps its value."""
@@ -38,6 +44,11 @@ class Settings(BaseEstimator):
             raise UserError(explain(error)) from None
 
 
+def _plain(value: Any) -> Any:
+    """numpy's numbers and arrays as Python's."""
+    return np.asarray(value).tolist()
+
+
 def default(settings: Settings) -> Any:
     """A dataclass field whose default is a fresh copy of `settings`."""
     return field(default_factory=lambda: clone(settings))
@@ -46,8 +57,11 @@ def default(settings: Settings) -> Any:
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     result = dict(base)
     for key, value in changes.items():
-        both_nest = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
-        result[key] = merged(result[key], value) if both_nest else value
+        if isinstance(value, Mapping) and isinstance(result.get(key), Mapping):
+            value = merged(result[key], value)
+        elif isinstance(result.get(key), list) and isinstance(value, str | int | float):
+            value = [value]  # one item stands for a list of it
+        result[key] = value
     return result
 
 

@@ -1,12 +1,14 @@
 """A calibrated blend of other methods, weighted on their inner out-of-fold predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from adml.errors import UserError
 from adml.models.base import Classifier
 from adml.models.catalog import create
+
+SHARED = [shared.name for shared in fields(Classifier)]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -24,4 +26,9 @@ class StackedFusionClassifier(Classifier):
             raise UserError("The setting 'methods' must name at least one method, and not the stack itself.")
         if unused := set(self.settings) - set(self.methods):
             raise UserError(f"The stack has settings for '{min(unused)}', which is not among its methods.")
+        for method, changes in self.settings.items():
+            if shared := set(changes) & set(SHARED):
+                raise UserError(
+                    f"The stack's parts share '{min(shared)}': set it on the stack, not on {method}."
+                )
         return [create(method, self.settings.get(method)) for method in self.methods]

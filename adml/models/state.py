@@ -17,6 +17,7 @@ State = dict[str, Any]
 
 _ARRAY = "\0array"
 _TREE = "tree"
+_CHECKSUM = "checksum"
 
 
 def dumps(tree: Any) -> bytes:
@@ -30,12 +31,19 @@ def dumps(tree: Any) -> bytes:
         return {_ARRAY: name}
 
     text = json.dumps({"format": FORMAT, "content": tree}, default=set_aside)
-    return safetensors.numpy.save({**arrays, _TREE: np.frombuffer(text.encode(), np.uint8)})
+    arrays[_TREE] = np.frombuffer(text.encode(), np.uint8)
+    return safetensors.numpy.save(arrays | {_CHECKSUM: _checksum(arrays)})
+
+
+def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+    return np.frombuffer(digest(sorted(arrays.items())).encode(), np.uint8)
 
 
 def loads(data: bytes) -> Any:
     try:
         arrays = safetensors.numpy.load(data)
+        if not np.array_equal(arrays.pop(_CHECKSUM), _checksum(arrays)):
+            raise ValueError("its checksum differs")
         tree = json.loads(
             arrays[_TREE].tobytes(), object_hook=lambda d: arrays[d[_ARRAY]].copy() if _ARRAY in d else d
         )

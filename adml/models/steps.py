@@ -62,8 +62,14 @@ class Step:
 
     @cached_property
     def _recipe(self) -> str:
-        function = f"{self.fit.__module__}.{self.fit.__qualname__}"
-        return digest(function, self.settings.to_dict(), [step._recipe for step in self.needs])
+        function = getattr(self.fit, "func", self.fit)  # a partial may bind the step's name, and no more
+        return digest(
+            self.name,
+            function.__module__,
+            function.__qualname__,
+            self.settings.to_dict(),
+            [step._recipe for step in self.needs],
+        )
 
     def key(self, root: str) -> str:
         return digest(root, self._recipe)
@@ -74,7 +80,7 @@ class Step:
         if len(states) <= index:
             upstream = [step.state(root, index, split, known) for step in self.needs]
             seed = int(digest(split.seed, self.name), 16) % 2**31
-            with seeded(seed, split.device):
+            with seeded(seed, resolve_device(split.device)):
                 states.append(self.fit(replace(split, seed=seed), self.settings, *upstream))
         return states[index]
 
@@ -126,10 +132,10 @@ def resolve_device(device: str) -> str:
 
 
 @cache
-def source_digest(*packages: str) -> str:
-    """A hash of these subpackages' source, so that changed code never reuses old work."""
+def source_digest(*parts: str) -> str:
+    """A hash of these subpackages or files, so that changed code never reuses old work."""
     home = Path(__file__).parents[1]
-    paths = sorted(path for package in packages for path in (home / package).rglob("*.py"))
+    paths = sorted(path for part in parts for path in home.glob(part if "." in part else f"{part}/**/*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 

@@ -56,7 +56,9 @@ class Table:
     @classmethod
     def fit(cls, frame: pd.DataFrame, layout: Layout, settings: Preprocessing) -> "Table":
         _require(frame, layout.columns)
-        text = {c: found for c in layout.columns if (found := _categories(frame[c])) is not None}
+        text = {
+            c: found for c in layout.columns if (found := _categories(frame[c], c in layout.text)) is not None
+        }
         table = cls({"layout": asdict(layout), "settings": settings.to_dict(), "categories": text})
         state = table.state
         raw = table.encode(frame)
@@ -130,6 +132,14 @@ class Table:
         step = np.isin(raw, (0, 1)) & (mean >= 0) & (mean <= 1)
         return (np.abs(raw - mean) > FAR * spread) & (spread > 0) & ~step & ~self.is_text
 
+    def unseen(self, frame: pd.DataFrame, raw: np.ndarray) -> dict[str, np.ndarray]:
+        """For each text column, the site included, which rows hold a value that training did not teach."""
+        blank = {c: np.isnan(raw[:, j]) for j, c in enumerate(self.columns) if c in self.categories}
+        found = {c: rows & frame[c].notna().to_numpy() for c, rows in blank.items() if rows.any()}
+        if self.layout.site and "combat" in self.state:
+            found[self.layout.site] = ~np.isin(self._sites(frame), self.state["combat"]["sites"])
+        return found
+
     def made_up(self, n_rows: int) -> pd.DataFrame:
         """Seeded rows that belong to nobody, for checking a stored model."""
         rng = np.random.default_rng(0)
@@ -193,13 +203,16 @@ def _require(frame: pd.DataFrame, columns: list[str]) -> None:
         raise UserError(f"The data has no column {named}{others}.{near} An unknown value may be left blank.")
 
 
-def _categories(values: pd.Series) -> list[str] | None:
+def _categories(values: pd.Series, is_text: bool) -> list[str] | None:
     """The categories of a text column; None for a column of numbers, even with stray words in it."""
-    if is_numeric_dtype(values):
+    if values.dtype.kind in "mM":
+        raise UserError(f"The column '{values.name}' holds dates or durations. Drop it, or make it a number.")
+    is_text |= isinstance(values.dtype, pd.CategoricalDtype)
+    if is_numeric_dtype(values) and not is_text:
         return None
     text = to_text(values).dropna()
     numbers = pd.to_numeric(text.str.lstrip("<>= "), errors="coerce").notna()
-    if text.empty or (numbers.mean() > 0.8 and not isinstance(values.dtype, pd.CategoricalDtype)):
+    if not is_text and (text.empty or numbers.mean() > 0.8):
         return None
     spelling = {name.casefold(): name for name in sorted(set(text), reverse=True)}
     counts = Counter(sorted(text.str.casefold()))

@@ -55,7 +55,11 @@ def _rows(cohort: Cohort, served: ServedClassifier) -> pd.DataFrame:
 
 
 def _refuse_unfit_rows(cohort: Cohort, served: ServedClassifier, rows: pd.DataFrame, raw: np.ndarray) -> None:
-    if n := int(served.trained_on(rows).sum()):
+    if (
+        n := len(rows)
+        if served.stored["cohort"]["digest"] == cohort.digest
+        else served.trained_on(rows).sum()
+    ):
         raise UserError(
             f"The model was trained on {n:,} of the {len(rows):,} rows of '{cohort.name}', so this is no "
             "outside cohort. Remove those subjects, or leave out --model for cross-validated scores."

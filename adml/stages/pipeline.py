@@ -14,6 +14,7 @@ from adml.evaluation.metrics import HIGHER_IS_BETTER
 from adml.models import catalog
 from adml.models.base import Classifier
 from adml.models.settings import Count, Share, explain, merged, nested
+from adml.models.stacking import SHARED
 
 DEFAULT_MODELS = (
     "graph_fusion",
@@ -89,14 +90,10 @@ class Pipeline(_Strict):
         return names
 
     def cohorts(self, cohort: Cohort) -> list[Cohort]:
-        tasks = (
-            cohort.tasks()
-            if self.task == "each"
-            else [self.task]
-            if isinstance(self.task, str)
-            else self.task
-        )
-        return [cohort.for_task(task) for task in tasks] if tasks else [cohort]
+        named = [self.task] if isinstance(self.task, str) else self.task or []
+        return [cohort.for_task(task) for task in (cohort.tasks() if named == ["each"] else named)] or [
+            cohort
+        ]
 
     def build(self, cohort: Cohort, device: str) -> tuple[list[Model], list[str]]:
         """The models for this cohort, and notes on those left out."""
@@ -137,11 +134,11 @@ class Pipeline(_Strict):
                 self.models[label].method or label, merged(shared, self._changes(label))
             )
             # A stack blends this pipeline's own models, so that it can reuse their fits.
-            if methods := getattr(estimator, "methods", ()):
-                own = {
-                    m: self._changes(m) for m in methods if self.models.get(m, Entry()).method in (None, m)
-                }
-                estimator = estimator.updated({"settings": merged(own, estimator.get_params()["settings"])})
+            for part in getattr(estimator, "methods", ()):
+                if self.models.get(part, Entry()).method in (None, part):
+                    own = {key: value for key, value in self._changes(part).items() if key not in SHARED}
+                    given = estimator.get_params()["settings"]
+                    estimator = estimator.updated({"settings": merged({part: own}, given)})
             estimator.outputs()
         except UserError as error:
             raise UserError(f"{label}: {error}") from None

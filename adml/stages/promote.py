@@ -13,6 +13,8 @@ from adml.stages.results import Result
 from adml.stages.train import register
 from adml.tracking.registry import Registry, Version
 
+BY_HAND = "chosen_by_hand"  # a version tag
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -21,6 +23,7 @@ class Rules:
     no_rows: bool = False
     force: bool = False  # replace a champion that was scored on other data or folds
     dry_run: bool = False
+    routine: bool = False  # the end of `adml run`, which leaves a champion chosen by hand alone
 
     def admits(self, result: Result) -> bool:
         fusion = result.family == "fusion" and not result.ablation
@@ -55,6 +58,10 @@ def promote(experiment: Experiment, rules: Rules) -> Verdict:
             return Verdict(champion, f"Dry run, so nothing changed. {reason}")
         if champion := winner or champion:
             _crown(registry, champion)  # for a standing champion, this mends what a kill left half done
+            _crown_spares(experiment)
+            if not rules.routine:
+                by_hand = (rules.metric, rules.among, rules.no_rows) != ("auc", "fusion", False)
+                registry.annotate(champion, {BY_HAND: by_hand})
         return Verdict(champion, reason)
 
 
@@ -98,7 +105,10 @@ def _decide(experiment: Experiment, rules: Rules, champion: Version | None) -> t
 
 def _defence(experiment: Experiment, rules: Rules, champion: Version, best: Result) -> str | None:
     """Why the champion stays, if it does."""
-    title = f"The champion, {champion.tags['model']} (version {champion.number}),"
+    score = f"{rules.metric} {float(champion.tags[rules.metric]):.3f}"
+    title = f"The champion, {champion.tags['model']} (version {champion.number}, {score}),"
+    if rules.routine and champion.tags.get(BY_HAND) == "True":
+        return f"{title} was chosen by hand, so only `adml promote` replaces it."
     if champion.run_id == best.run_id:
         return f"{title} is still the best."
     if any(champion.tags.get(tag) != value for tag, value in experiment.scope.items()):
@@ -137,6 +147,17 @@ def _crown(registry: Registry, version: Version) -> None:
             registry.set_alias(name, "previous", current.number if current else None)
 
 
+def _crown_spares(experiment: Experiment) -> None:
+    """Where no champion has had a generator or encoders, those behind the best model that does stand in."""
+    registry, name = experiment.registry, experiment.cohort.name
+    for kind in ("generator", "encoder"):
+        if registry.aliased(f"{name}-{kind}", "champion") is None:
+            having = [r for r in results.stored(experiment) if kind in r.upstream and not r.ablation]
+            best = max(having, key=lambda result: result.metrics.get("auc", 0), default=None)
+            if best and (behind := results.upstream(experiment, best, kind)):
+                registry.set_alias(f"{name}-{kind}", "champion", register(experiment, behind).number)
+
+
 def rollback(experiment: Experiment, *, dry_run: bool = False) -> Verdict:
     """Swap `champion` and `previous`."""
     registry, name = experiment.registry, f"{experiment.cohort.name}-classifier"
@@ -151,4 +172,5 @@ def rollback(experiment: Experiment, *, dry_run: bool = False) -> Verdict:
         if dry_run:
             return Verdict(registry.aliased(name, "champion"), f"Dry run, so nothing changed. {reason}")
         _crown(registry, previous)
+        registry.annotate(previous, {BY_HAND: True})
         return Verdict(previous, reason)

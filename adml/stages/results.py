@@ -88,8 +88,13 @@ def stored(experiment: Experiment, kind: str = "classifier") -> list[Result]:
 
 
 def latest(experiment: Experiment) -> list[Result]:
-    """The newest stored classifier under each label: the pipeline's in its order, then the others."""
-    by_label = {result.label: result for result in stored(experiment)[::-1]}
+    """The newest stored classifier under each label, the pipeline's first, and the champion."""
+    found = stored(experiment)
+    by_label = {result.label: result for result in found[::-1]}
+    champion = experiment.registry.aliased(f"{experiment.cohort.name}-classifier", "champion")
+    for result in found:
+        if champion and result.run_id == champion.run_id and by_label[result.label] is not result:
+            by_label[f"{result.label}_champion"] = replace(result, label=f"{result.label}_champion")
     return [by_label.pop(m.label) for m in experiment.models if m.label in by_label] + list(by_label.values())
 
 

@@ -93,7 +93,14 @@ def _task(experiment: Experiment, model: Model, kind: str, upstream: dict[str, s
     finish = [[job.model.calibrate, job.model.specificity, job.model.decide] for job in jobs]
     own = [model.label, model.ablation, finish] if kind == "classifier" else []
     recipe = experiment.cohort.recipe.to_json(), experiment.cohort.classes
-    key = state.digest(kind, experiment.scope, steps, own, recipe, source_digest("evaluation"))
+    key = state.digest(
+        kind,
+        experiment.scope,
+        steps,
+        own,
+        recipe,
+        source_digest("evaluation", "stages/outcomes.py", "stages/results.py"),
+    )
     return _Task(model, kind, key, jobs, upstream)
 
 
@@ -117,6 +124,7 @@ def _log(experiment: Experiment, task: _Task) -> Result:
         task.key,
     )
     about = {"name": cohort.name, "classes": cohort.classes, "simulated": cohort.simulated}
+    about["digest"] = cohort.digest
     stored = final | {"kind": task.kind, "cohort": about, "recipe": cohort.recipe.to_json()}
     if task.kind == "classifier":
         stored["fingerprints"] = served.fingerprints(Table(final["model"]["state"]["table"]), cohort.X)

@@ -59,10 +59,11 @@ class Registry:
                 self.client.create_model_version(name, source, run.run_id, labels, description=card)
             )
 
-    def annotate(self, version: Version, tags: Mapping[str, object], card: str) -> None:
+    def annotate(self, version: Version, tags: Mapping[str, object], card: str | None = None) -> None:
         for key, value in tags.items():
             self.client.set_model_version_tag(version.name, str(version.number), key, str(value))
-        self.client.update_model_version(version.name, str(version.number), card)
+        if card:
+            self.client.update_model_version(version.name, str(version.number), card)
 
     def aliased(self, name: str, alias: str) -> Version | None:
         number = self.client.get_registered_model(name).aliases.get(alias) if self._exists(name) else None

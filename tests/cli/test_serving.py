@@ -73,6 +73,7 @@ def pyfunc(name):
 
 def test_python_the_command_and_the_server_agree(printed, address):
     assert list(printed) == ["id", "p_CN", "p_AD", "decision", "warning"]
+    assert printed.warning.dropna().to_dict() == {3: "value not seen in training: apoe"}
     assert list(printed.id[:2]) == ["007", "'=1+1"]
     assert (
         printed.decision == np.where(printed.p_AD > 0.5, "AD", "CN")

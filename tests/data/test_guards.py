@@ -85,3 +85,16 @@ def test_an_undeclared_missing_code_is_pointed_out(study, save, described):
     study.loc[:2, "age"] = 999
     assert any("code for missing" in note for note in described(save(study), label="dx").notes)
     assert described(save(study), label="dx", missing={"age": 999}).X["age"].isna().sum() == 3
+
+
+def test_repeated_people_are_noticed_under_any_name(load):
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"projid": rng.choice(10**6, 80), "dx": ["CN", "AD"] * 40})
+    visits = people.loc[people.index.repeat(4)].assign(
+        age=rng.integers(60, 90, 320), tau=rng.normal(size=320)
+    )
+    with pytest.raises(UserError, match="--id projid"):
+        load(visits)
+    assert load(visits, id="projid").summary()["subjects"] == 80
+    with pytest.raises(UserError, match="'visit' numbers visits"):
+        load(visits.drop(columns="projid").assign(visit=[1, 2, 3, 4] * 80))

@@ -144,8 +144,9 @@ def test_flattened_trees_give_scikit_learns_probabilities(n_classes):
 
 def test_a_newer_or_damaged_file_is_refused(monkeypatch):
     data = state.dumps({"a": np.arange(3)})
-    with pytest.raises(UserError, match="damaged"):
-        state.loads(data[:-5])
+    for damaged in (data[:-5], data.replace(np.arange(3).tobytes(), bytes(24))):
+        with pytest.raises(UserError, match="damaged"):
+            state.loads(damaged)
     monkeypatch.setattr(state, "FORMAT", state.FORMAT - 1)
     with pytest.raises(UserError, match="Upgrade adml"):
         state.loads(data)
@@ -155,3 +156,16 @@ def test_a_row_with_no_known_value_has_no_probability():
     X, y = subjects()
     with pytest.raises(UserError, match="Row 1 has no known value"):
         quick("logistic").fit(X, y).predict_proba(pd.DataFrame([dict.fromkeys(X)]))
+
+
+def test_arrays_numpy_settings_and_named_classes():
+    X, y = subjects(600, signal=0.7)
+    model = catalog.create("logistic", {"decide": "threshold"}).set_params(random_state=np.int64(3))
+    model.fit(X.iloc[:, :2].to_numpy(), np.where(y, "AD", "CN"))
+    assert (model.predict(X.iloc[:, :2].to_numpy())[y == 0] == "CN").mean() == pytest.approx(0.9, abs=0.03)
+    with pytest.raises(UserError, match="3 columns"):
+        model.predict(X.iloc[:, :3].to_numpy())
+    with pytest.raises(UserError, match="set_params"):
+        model.set_params(learner={"l1_ratio": 1}).fit(X, y)
+    with pytest.raises(UserError, match="row 1 holds 'see notes'"):
+        quick("logistic").fit(X.assign(r1=["see notes", *X.r1[1:]]), y)

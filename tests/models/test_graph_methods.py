@@ -80,7 +80,7 @@ def test_a_new_subject_with_a_training_subjects_links_gets_its_logits(kind, monk
     for name, links in (("join", subjects.links), ("join_reversed", subjects.links[::-1])):
         monkeypatch.setattr(subjects, name, lambda x, links=links: links[:, links[0] < len(x)])
     torch.manual_seed(0)
-    network = population._network(population._Named(kind=kind), 8, 2).eval()
+    network = population._network(kind, population.GraphTraining(), 8, 2).eval()
     logits, heard = network(population._graph(subjects, None, kind))
     torch.testing.assert_close(network(population._graph(subjects, X[:4], kind), heard)[0], logits[:4])
 

@@ -72,3 +72,9 @@ def test_combat_removes_site_effects_and_leaves_unseen_sites_alone():
     assert np.nanstd(a[:, 1:]) == pytest.approx(np.nanstd(b[:, 1:]), rel=0.05)
     assert set(a[:, 0]) == {1}
     np.testing.assert_array_equal(table.encode(X.assign(site="new")), X[table.columns].to_numpy(float))
+
+
+def test_codes_that_the_layout_calls_text_are_categories():
+    X = pd.DataFrame({"race": ["1", "2", "50"] * 9 + ["other"] * 3})
+    layout = Layout(Layout.flat(X).modalities, text=["race"])
+    assert Table.fit(X, layout, Preprocessing()).categories == {"race": ["1", "2", "50", "other"]}

@@ -45,6 +45,7 @@ def test_a_champion_has_to_be_beaten_and_can_be_brought_back(study):
 
     assert answer("promote", *study, "--rollback")["champion"]["model"] == "weak"
     assert aliased("previous").tags["model"] == "strong"
+    assert "chosen by hand" in answer("run", *study, "--models", "strong")["reason"]
     assert answer("promote", *study, "--among", "all")["champion"]["model"] in ("logistic", "control")
 
 
@@ -85,3 +86,12 @@ def test_the_generator_and_encoders_follow_their_classifier(folder):
         behind = aliased(name=f"clinic-{kind}")
         assert behind.number == 2 and "mmd/AD" in behind.tags
         assert behind.uri in aliased().card and behind.run_id in aliased().card
+
+
+def test_there_is_a_generator_to_sample_from_when_the_champion_has_none(folder):
+    poor = {"keep": ["mmse"], **QUICK_PIPELINE["models"]["graph_fusion"]}
+    study = write_study(
+        folder, pipeline=QUICK_PIPELINE | {"models": {"graph_fusion": poor, "early_fusion": {}}}
+    )
+    assert answer("promote", *study)["champion"]["model"] == "early_fusion"
+    assert invoke("sample", "clinic", "-n", 2).stdout.startswith("mmse,")
