@@ -1,5 +1,7 @@
 """Honestly evaluated Alzheimer's classifiers from cohort tables. For research use only."""
 
+import atexit
+import gc
 import os
 from importlib import import_module
 from typing import Any
@@ -16,6 +18,12 @@ _HOMES = {
     "TabularDiffusion": "generator",
 }
 __all__ = list(_HOMES)
+
+
+def collect_less() -> None:
+    """For adml's own processes: torch and MLflow import many lasting objects, and rescanning them is slow."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def __getattr__(name: str) -> Any:

@@ -55,5 +55,6 @@ def _return_to_caller() -> None:
 def main(from_mlflow: bool) -> None:
     """Honestly evaluated Alzheimer's classifiers from your own cohort tables. For research use only."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as for Ctrl-C: stop workers, close runs
+    adml.collect_less()
     if from_mlflow:
         _return_to_caller()

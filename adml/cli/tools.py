@@ -112,7 +112,7 @@ def ui(port: int, no_browser: bool) -> None:
 @click.command(epilog=MODEL_HELP)
 @click.argument("model", required=False)
 def doctor(model: str | None) -> None:
-    """Check and repair the store, or show a model's card and columns."""
+    """Check and repair the store, or show a model's card."""
     from adml.stages.doctor import check_model, check_store
 
     click.echo("\n".join(check_model(model) if model else check_store()))

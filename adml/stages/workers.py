@@ -12,6 +12,7 @@ from typing import Any
 
 from joblib import cpu_count
 
+from adml import collect_less
 from adml.errors import UserError
 
 GPU_JOBS = 4  # by default; each process takes its own share of the GPU's memory
@@ -90,5 +91,6 @@ def _follow_driver() -> None:
         driver.join()
         os._exit(1)
 
+    collect_less()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
