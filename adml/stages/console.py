@@ -1,11 +1,13 @@
 """Progress and messages, on stderr."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+LOG_SECONDS = 60  # a log file cannot redraw the bar, so it gets a line this often
 STDERR = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -20,4 +22,13 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     left = TimeRemainingColumn(elapsed_when_finished=True)
     with Progress(*columns, left, console=STDERR, disable=not total, speed_estimate_period=600) as bar:
         task = bar.add_task(title, total=total)
-        yield lambda: bar.advance(task)
+        shown = time.monotonic()
+
+        def advance() -> None:
+            nonlocal shown
+            bar.advance(task)
+            if not STDERR.is_terminal and time.monotonic() > shown + LOG_SECONDS:
+                STDERR.print(bar.get_renderable())
+                shown = time.monotonic()
+
+        yield advance

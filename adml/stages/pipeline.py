@@ -148,7 +148,7 @@ class Pipeline(_Strict):
 def read(path: Path | None, models: Sequence[str] = (), changes: Mapping[str, Any] | None = None) -> Pipeline:
     """`changes` have dotted keys: a pipeline's own, `LABEL.setting`, or a setting for every model."""
     try:
-        content = (yaml.safe_load(path.read_bytes()) or {}) if path else {}
+        content = yaml.safe_load(path.read_bytes()) if path else {}
         if not isinstance(content, dict):
             raise UserError(f"{path} is not a pipeline file: it needs keys such as 'models:'.")
         pipeline = Pipeline.model_validate(content)
