@@ -30,7 +30,7 @@ def complete(X):
 
 def tvae(X, y):
     table, raw = complete(X)
-    frame = table.decode(raw).astype(dict.fromkeys(table.categories, object)).assign(label=y)
+    frame = table.decode(raw).astype(dict.fromkeys(table.categories, object)).copy().assign(label=y)
     model = TVAE(enable_gpu=False)
     with warnings.catch_warnings(action="ignore"):
         model.fit(frame, [column for column in frame if frame[column].nunique() <= 10])

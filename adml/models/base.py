@@ -1,7 +1,9 @@
 """The wrapper that all methods share: inner splits, bagging, calibration and the threshold."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
+from itertools import repeat
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -214,8 +216,12 @@ class Classifier(ClassifierMixin, Estimator):
             for i, states in enumerate(state["members"])
         ]
         X = self.table_.transform(raw)
-        logits = np.mean([_logits(scorers, X) for scorers in self._members], axis=0)
-        return calibration.probabilities(logits, state["calibration"])
+        if len(X) <= CHUNK:
+            logits = [_logits(scorers, X) for scorers in self._members]
+        else:  # a member per thread: torch's and numpy's own thread pools would spin against each other
+            with ThreadPoolExecutor(torch.get_num_threads()) as threads, limited(1):
+                logits = list(threads.map(_logits, self._members, repeat(X)))
+        return calibration.probabilities(np.mean(logits, axis=0), state["calibration"])
 
     def decisions(self, p: np.ndarray) -> np.ndarray:
         """Class positions for these probabilities."""

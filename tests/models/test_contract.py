@@ -60,6 +60,8 @@ def test_risk_does_not_depend_on_who_else_is_scored(method):
     together = fitted(method).predict_proba(NEW)
     alone = np.vstack([fitted(method).predict_proba(NEW[i : i + 1]) for i in range(4)])
     np.testing.assert_allclose(alone, together[:4], atol=1e-5)
+    crowd = NEW.iloc[np.arange(300) % len(NEW)]  # more than is scored at once
+    np.testing.assert_allclose(fitted(method).predict_proba(crowd)[-30:], together[:30], atol=1e-5)
     np.testing.assert_allclose(fitted(method).predict_proba(NEW[::-1])[::-1], together, atol=1e-5)
 
 
