@@ -1,7 +1,6 @@
 """One Graph Transformer per modality, pretrained on synthetic subjects."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -63,7 +62,7 @@ def pretraining_rows(split: Split, settings: Encoder, *upstream: State) -> tuple
             X = X + JITTER * rng.standard_normal(X.shape, np.float32)
     if not teachers:
         return X, np.eye(split.n_classes, dtype=np.float32)[y]
-    logits = np.mean([chunked(partial(tabular.logits, t, real.X), X) for t in teachers], axis=0)
+    logits = np.mean([chunked(tabular.scorer(t, real.X), X) for t in teachers], axis=0)
     return X, softmax(logits, axis=1).astype(np.float32)
 
 

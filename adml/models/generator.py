@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from adml.errors import FitError, UserError
 from adml.models import copula
-from adml.models.base import Bagging, Estimator
+from adml.models.base import Estimator
 from adml.models.networks import Training
 from adml.models.settings import Count, NonNegative, Positive, default
 from adml.models.state import State, restored, weights
@@ -146,7 +146,6 @@ class TabularDiffusion(Estimator):
     """Makes synthetic subjects like those of a table. They are not anonymous: guard them like the table."""
 
     generator: Generator = default(Generator())
-    bagging: Bagging = default(Bagging(splits=1, share=0.1))
 
     def step(self) -> Step:
         return Step("generator", fit_generator, self.generator)

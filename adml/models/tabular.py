@@ -1,4 +1,4 @@
-"""The tabular baselines. scikit-learn fits them; their states are arrays that `logits` reads."""
+"""The tabular baselines. scikit-learn fits them; their states are arrays that `scorer` reads."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -27,17 +27,23 @@ Path = Annotated[tuple[Positive, ...], Field(min_length=1)]
 TEMPER = 0.5
 
 
-def logits(state: State, rows: np.ndarray | None, X: np.ndarray) -> np.ndarray:
-    """Score X with any of these learners. Only the SVM needs its training `rows`."""
+def scorer(state: State, rows: np.ndarray | None) -> Scorer:
+    """For any of these learners. Only the SVM needs its training `rows`."""
     if "roots" in state:
-        total = trees.leaf_sum(state, X)
-        return np.log(total + 0.02) if state["votes"] else total
-    if "stretch" in state:
-        assert rows is not None
-        support = state["weight"].any(1)
-        kernel = rbf_kernel(X * state["stretch"], rows[support] * state["stretch"], gamma=1)
-        return kernel @ state["weight"][support] + state["bias"]
-    return X @ state["weight"] + state["bias"]
+        sums = partial(trees.leaf_sum, state)
+        return (lambda X: np.log(sums(X) + 0.02)) if state["votes"] else sums
+    if "stretch" not in state:
+        return lambda X: X @ state["weight"] + state["bias"]
+    assert rows is not None
+    support = state["weight"].any(1)
+    vectors, weight = rows[support] * state["stretch"], state["weight"][support]
+    lengths = np.square(vectors).sum(1)
+
+    def kernel_machine(X: np.ndarray) -> np.ndarray:
+        x = X * state["stretch"]
+        return np.exp(2 * x @ vectors.T - lengths - np.square(x).sum(1)[:, None]) @ weight + state["bias"]
+
+    return kernel_machine
 
 
 def _along_path(fit: Callable[[float], State], path: Sequence[float], split: Split) -> State:
@@ -49,7 +55,7 @@ def _along_path(fit: Callable[[float], State], path: Sequence[float], split: Spl
     losses, states = [], []
     for C in (path := sorted(path)):
         states.append(fit(C))
-        log_p = log_softmax(logits(states[-1], split.train.X, split.validation.X), axis=1)
+        log_p = log_softmax(scorer(states[-1], split.train.X)(split.validation.X), axis=1)
         losses.append(-log_p[np.arange(len(log_p)), split.validation.y].sum())
         # While the penalty leaves no weight at all, the path has not begun.
         if len(losses) > 2 and states[-3]["weight"].any() and min(losses[-2:]) > min(losses):
@@ -156,7 +162,7 @@ def fit_majority(split: Split, settings: Settings) -> State:
 
 class _Tabular(Classifier):
     def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
-        return partial(logits, states[0], rows)
+        return scorer(states[0], rows)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

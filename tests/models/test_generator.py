@@ -11,7 +11,9 @@ from tests.support import CLASSES, subjects
 
 
 def generator(**settings):
-    return TabularDiffusion(device="cpu").updated({"generator": settings})
+    return TabularDiffusion(device="cpu").updated(
+        {"generator": settings, "bagging": {"splits": 1, "share": 0.1}}
+    )
 
 
 def test_samples_are_balanced_legal_seeded_and_no_copies():
