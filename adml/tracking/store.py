@@ -15,6 +15,7 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from adml.errors import UserError
+from adml.sqlite import create_aside
 
 SQLITE = "sqlite:///"
 HOME = "adml.home"  # experiment tag: the folder that its absolute artifact paths were written for
@@ -60,18 +61,11 @@ def old_homes(client: MlflowClient, home: Path) -> set[str]:
 
 
 def _create(path: Path) -> None:
-    """Build the database aside and rename it: MLflow's own creation survives neither a race nor a kill."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{path}.lock"):
-        if path.exists():
-            return
-        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-        for leftover in path.parent.glob(f"{path.name}.new*"):
-            leftover.unlink()
-        draft = path.with_name(f"{path.name}.new")
-        SqlAlchemyStore(f"{SQLITE}{draft}", str(path.parent / "mlruns")).engine.dispose()
-        draft.replace(path)
+        create_aside(path, lambda url: SqlAlchemyStore(url, str(path.parent / "mlruns")).engine.dispose())
 
 
 def this_process() -> str:

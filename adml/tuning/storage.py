@@ -12,6 +12,7 @@ from sqlalchemy import NullPool, create_engine, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from adml.errors import UserError
+from adml.sqlite import create_aside
 
 ADVISORY_LOCK = int.from_bytes(b"adml")
 
@@ -38,8 +39,8 @@ class Storage:
         except ImportError:
             raise UserError("PostgreSQL needs psycopg. Install adml with its 'cluster' extra.") from None
         with self.locked():
-            if self.file and not self.file.exists():
-                _create(self.file)
+            if self.file:
+                create_aside(self.file, lambda draft: RDBStorage(draft).engine.dispose())
             # Both keep their schema's version in a table of the same name.
             if inspect(self._engine).has_table("registered_models"):
                 raise UserError(f"{self.url} is MLflow's database. Give the studies one of their own.")
@@ -62,12 +63,3 @@ class Storage:
                 f"Could not use the study storage {self.url}: {cause}\n"
                 "Check that it is reachable and writable, or name another with --storage."
             ) from None
-
-
-def _create(file: Path) -> None:
-    """SQLite keeps the tables of a creation that was killed halfway, so the file is built aside."""
-    draft = file.with_name(f"{file.name}.new")
-    for leftover in (draft, Path(f"{draft}-journal")):
-        leftover.unlink(missing_ok=True)
-    RDBStorage(f"sqlite:///{draft}").engine.dispose()
-    draft.replace(file)
