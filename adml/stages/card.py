@@ -40,7 +40,7 @@ def describe(
             f"- {name}: {_with_spread(result, name)}" for name in HIGHER_IS_BETTER if name in result.metrics
         ]
         lines += [
-            f"- Pooled out-of-fold AUC: {_interval(interval)}",
+            f"- Pooled out-of-fold AUC: {interval_text(interval)}",
             f"{SELECTION} it has not been chosen",
             f"- Threshold for {facts['specificity']:.0%} specificity: a risk of {facts['threshold']:.3f}",
         ]
@@ -62,11 +62,11 @@ def chosen(version: Version, corrected: Interval, n_candidates: int) -> tuple[di
     tags: dict[str, object] = dict(
         zip(("corrected_auc", "corrected_auc_low", "corrected_auc_high"), corrected)
     )
-    line = f"{SELECTION} AUC {_interval(corrected)}, among {n_candidates}"
+    line = f"{SELECTION} AUC {interval_text(corrected)}, among {n_candidates}"
     return tags, re.sub(f"^{SELECTION}.*$", line, version.card, flags=re.MULTILINE)
 
 
-def _interval(interval: Interval) -> str:
+def interval_text(interval: Interval) -> str:
     return f"{interval.value:.3f} (95% interval {interval.low:.3f} to {interval.high:.3f})"
 
 

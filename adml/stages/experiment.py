@@ -28,7 +28,7 @@ STATES = "states.safetensors"
 
 class Experiment:
     def __init__(self, cohort: Cohort, pipeline: Pipeline, workers: Workers, device: str = "auto") -> None:
-        self.cohort, self.pipeline, self.workers, self.device = cohort, pipeline, workers, device
+        self.cohort, self.pipeline, self.workers = cohort, pipeline, workers
         self.y: np.ndarray = pd.Index(cohort.classes).get_indexer(cohort.y)
         self.folds = outer_splits(cohort, **pipeline.splits.model_dump(), seed=pipeline.seed)
         self.models, notes = pipeline.build(cohort, device)
@@ -115,14 +115,13 @@ class Experiment:
         in_order(job.steps, load)
         return known
 
-    def store(self, job: Job, done: Done, parent: str | None = None) -> None:
+    def store(self, job: Job, done: Done) -> None:
         """Log one run for each step that the job fitted."""
         root = self.root(job.model, job.fold)
         for step in in_order(job.steps):
             if states := done.fitted.get(key := step.key(root)):
                 record = self.runs.log(
                     f"{step.name} · {self.fold_name(job.fold)}",
-                    parent=parent,
                     started=time.time() - done.seconds.get(key, 0),
                     key=key,
                     params=dotted(step.settings.to_dict(), f"{step.name}."),

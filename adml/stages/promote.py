@@ -89,7 +89,7 @@ def _decide(experiment: Experiment, rules: Rules, champion: Version | None) -> t
         return None, kept
     predictions = {result.run_id: result.out_of_fold(experiment) for result in candidates}
     corrected = selection_corrected_auc(experiment.y, experiment.cohort.groups, predictions)
-    interval = f"{corrected.value:.3f} (95% interval {corrected.low:.3f} to {corrected.high:.3f})"
+    interval = card.interval_text(corrected)
     if corrected.low <= 0.5:
         return None, f"{named(best)} is not clearly better than chance: its corrected AUC is {interval}."
     version = register(experiment, best)
