@@ -6,6 +6,7 @@ from typing import Protocol
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from adml.errors import FitError
 
@@ -67,7 +68,10 @@ def train(
 
 
 class Stepper:
-    """One optimiser step. With `replay`, the fourth is captured as a CUDA graph and then replayed."""
+    """One AdamW step. With `replay`, the fourth is captured as a CUDA graph and then replayed.
+
+    It calls torch's function: the optimiser class imports torch's compiler, which takes a second.
+    """
 
     WARM_UP = 3
 
@@ -80,14 +84,16 @@ class Stepper:
         replay: bool,
     ) -> None:
         self.loss, self.replay, self.calls = loss, replay, 0
-        lr = torch.tensor(schedule.lr, device=parameters[0].device) if replay else schedule.lr
-        self.optimiser = torch.optim.AdamW(
-            parameters, lr=lr, weight_decay=schedule.weight_decay, fused=True, capturable=replay
-        )
+        self.parameters, self.weight_decay = parameters, schedule.weight_decay
+        self.lr = torch.tensor(schedule.lr, device=parameters[0].device) if replay else schedule.lr
+        # For each parameter: its two moments, and its count of steps.
+        self.moments = [
+            (torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), dtype=torch.float32, device=p.device))
+            for p in parameters
+        ]
 
     def set_lr(self, lr: float) -> None:
-        group = self.optimiser.param_groups[0]
-        group["lr"] = group["lr"].fill_(lr) if self.replay else lr
+        self.lr = self.lr.fill_(lr) if isinstance(self.lr, Tensor) else lr
 
     def __call__(self, batch: Tensor) -> Tensor:
         if not self.replay:
@@ -102,7 +108,6 @@ class Stepper:
             return value
         if self.calls == self.WARM_UP + 1:
             self.batch, self.graph = batch.clone(), torch.cuda.CUDAGraph()
-            self.optimiser.zero_grad()
             with torch.cuda.graph(self.graph):
                 self.value = self._step(self.batch)
         self.batch.copy_(batch)
@@ -110,10 +115,30 @@ class Stepper:
         return self.value
 
     def _step(self, batch: Tensor) -> Tensor:
-        self.optimiser.zero_grad()
         value = self.loss(batch)
         value.backward()
-        self.optimiser.step()
+        used = [(p, p.grad, *own) for p, own in zip(self.parameters, self.moments) if p.grad is not None]
+        parameters, gradients, first, second, steps = map(list, zip(*used))
+        with torch.no_grad():
+            adamw(
+                parameters,
+                gradients,
+                first,
+                second,
+                [],
+                steps,
+                fused=True,
+                capturable=self.replay,
+                lr=self.lr,
+                weight_decay=self.weight_decay,
+                beta1=0.9,
+                beta2=0.999,
+                eps=1e-8,
+                amsgrad=False,
+                maximize=False,
+            )
+        for parameter in parameters:
+            parameter.grad = None
         return value.detach()
 
 

@@ -32,6 +32,19 @@ def test_every_row_is_seen_each_epoch_in_batches_of_one_size():
     assert set(torch.cat(seen).tolist()) == set(range(50))
 
 
+def test_steps_equal_those_of_torchs_optimiser():
+    (ours, our_loss), (theirs, their_loss) = line(), line()
+    ours.unused = torch.nn.Parameter(torch.ones(1))
+    train(ours, our_loss, 50, Training(epochs=20, lr=0.1, weight_decay=0.3))
+    optimiser = torch.optim.AdamW(theirs.parameters(), lr=0.1, weight_decay=0.3)
+    for _ in range(20):
+        optimiser.zero_grad()
+        their_loss(torch.arange(50)).backward()
+        optimiser.step()
+    assert ours.weight.item() == pytest.approx(theirs.weight.item(), abs=1e-6)
+    assert ours.unused.item() == 1
+
+
 @needs_gpu
 def test_a_replayed_cuda_graph_trains_like_eager_steps():
     curves = []
