@@ -4,7 +4,6 @@
 `transform` gives the model matrix: imputed, scaled, categories one-hot.
 """
 
-import warnings
 from collections import Counter
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -19,11 +18,12 @@ from sklearn.impute import KNNImputer
 from adml.data.cells import to_numbers, to_text
 from adml.data.layout import Layout
 from adml.errors import UserError, did_you_mean
-from adml.models import combat
+from adml.models import column_stats, combat
 from adml.models.settings import Positive, Settings
 from adml.models.state import State
 
 MAX_CATEGORIES = 20
+CACHED_CELLS = 2**16
 FAR = 10  # in standard deviations: further than this from the training mean is flagged
 
 
@@ -63,16 +63,15 @@ class Table:
         state = table.state
         raw = table.encode(frame)
         if settings.combat:
-            state["combat"] = combat.fit(_tamed(raw), table._sites(frame), ~table.is_text)
+            state["combat"] = combat.fit(column_stats.tamed(raw), table._sites(frame), ~table.is_text)
             raw = table.encode(frame)
-        tame = _tamed(raw)
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all-blank columns
-            state["usual"] = np.stack([np.nanmean(tame, 0), np.nanstd(tame, 0)])
-            wide = table._widen(tame)
-            wide = _tamed(wide) if settings.per_subject else wide
-            # An indicator's mean is the neutral stand-in for a blank; a skewed number's is not.
-            fill = np.where(table.is_text[table.source], np.nanmean(wide, 0), np.nanmedian(wide, 0))
-            centre, spread = np.nan_to_num([np.nanmean(wide, 0), np.nanstd(wide, 0)])
+        tame = column_stats.tamed(raw)
+        state["usual"] = column_stats.moments(tame)
+        wide = table._widen(tame)
+        wide = column_stats.tamed(wide) if settings.per_subject else wide
+        centre, spread = np.nan_to_num(column_stats.moments(wide))
+        # An indicator's mean is the neutral stand-in for a blank; a skewed number's is not.
+        fill = np.where(table.is_text[table.source], centre, column_stats.medians(wide))
         varies = spread > 1e-12 * np.abs(centre)
         gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
         state |= {"fill": np.nan_to_num(fill), "centre": centre, "gain": gain}
@@ -114,10 +113,14 @@ class Table:
         """The model matrix, (rows, features), float32 and complete."""
         centre, gain = self.state["centre"], self.state["gain"]
         limit = self.settings.clip or 1e4
-        scaled = np.clip((self._widen(raw) - centre) * gain, -limit, limit)
-        if "donors" in self.state:
-            scaled = self._imputer.transform(scaled)
-        return np.where(np.isnan(scaled), (self.state["fill"] - centre) * gain, scaled).astype(np.float32)
+        fill, X = (self.state["fill"] - centre) * gain, np.empty((len(raw), len(centre)), np.float32)
+        size = max(64, CACHED_CELLS // len(centre))
+        for start in range(0, len(raw), size):
+            scaled = np.clip((self._widen(raw[start : start + size]) - centre) * gain, -limit, limit)
+            if "donors" in self.state:
+                scaled = self._imputer.transform(scaled)
+            X[start : start + size] = np.where(np.isnan(scaled), fill, scaled)
+        return X
 
     def decode(self, raw: np.ndarray) -> pd.DataFrame:
         frame = pd.DataFrame(raw, columns=self.columns)
@@ -156,7 +159,7 @@ class Table:
         return to_text(frame[self.layout.site]).str.casefold().fillna("").to_numpy(str)
 
     def _widen(self, raw: np.ndarray) -> np.ndarray:
-        wide = raw[:, self.source]
+        wide = raw.take(self.source, axis=1)
         text = self.is_text[self.source]
         wide[:, text] = np.where(np.isnan(wide[:, text]), np.nan, wide[:, text] == self.level[text])
         for measure in self._regional_measures if self.settings.per_subject else ():
@@ -218,13 +221,3 @@ def _categories(values: pd.Series, is_text: bool) -> list[str] | None:
     counts = Counter(sorted(text.str.casefold()))
     # A value that one subject alone has teaches nothing, and might identify them.
     return sorted(spelling[name] for name, count in counts.most_common(MAX_CATEGORIES) if count > 1)
-
-
-def _tamed(matrix: np.ndarray) -> np.ndarray:
-    """Pull in wild values, so that they cannot distort a mean or a spread."""
-    frame = pd.DataFrame(matrix)
-    low, high = frame.quantile(0.05, interpolation="higher"), frame.quantile(0.95, interpolation="lower")
-    # Where nearly all values are equal, the smallest step away from them sets the scale.
-    step = (frame - low).abs().where(lambda gap: gap > 0).min()
-    reach = 3 * (high - low).where(high > low, step).fillna(0)
-    return np.clip(matrix, (low - reach).fillna(-np.inf).to_numpy(), (high + reach).fillna(np.inf).to_numpy())
