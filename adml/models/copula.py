@@ -1,5 +1,7 @@
 """The generator's Gaussian part: each class's marginals, and one correlation matrix of normal scores."""
 
+import math
+
 import numpy as np
 import torch
 from scipy.special import ndtr, ndtri
@@ -10,6 +12,8 @@ from adml.models.state import State
 KNOTS = 24  # quantile tables are kept coarse; a column with no more values than this is discrete
 MIN_OBSERVED = 5  # with fewer values in a class, a column's marginal comes from all classes
 SWEEPS = 4
+HELD_OUT = 1000  # rows that are enough to measure the variance along each eigenvector
+LARGE = 2**20  # cells: from here on, single precision halves the time of the linear algebra
 
 
 def fit_marginals(raw: np.ndarray, y: np.ndarray, n_classes: int) -> State:
@@ -44,24 +48,35 @@ def from_scores(z: np.ndarray, y: np.ndarray, marginals: State) -> np.ndarray:
     for k, (scores, values) in enumerate(zip(marginals["scores"], marginals["values"])):
         own = np.ascontiguousarray(z[y == k].T, float)
         for j, discrete in enumerate(marginals["discrete"]):
-            own[j] = (
-                values[j, scores[j].searchsorted(own[j])]
-                if discrete
-                else np.interp(own[j], scores[j], values[j])
-            )
+            own[j] = (_stepped if discrete else _interpolated)(own[j], scores[j], values[j])
         raw[y == k] = own.T
     return np.where(marginals["whole"], raw.round(), raw)
+
+
+def _stepped(z: np.ndarray, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return values.take((z > scores[scores < np.inf, None]).sum(0, dtype=np.uint8))
+
+
+def _interpolated(z: np.ndarray, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """As np.interp, but the scores are evenly spaced, so no search is needed."""
+    place = ((z - scores[0]) * ((KNOTS - 1) / (scores[-1] - scores[0]))).clip(0, KNOTS - 1)
+    below = np.fmin(place, KNOTS - 2).astype(np.intp)
+    return values.take(below) + (place - below) * (values[1:] - values[:-1]).take(below)
 
 
 def rank_bounds(raw: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The ranks that each cell may hold, as shares of its class: many for a tie, all for a blank."""
     low, high = np.zeros(raw.shape), np.ones(raw.shape)
     for k in np.unique(y):
-        own = torch.from_numpy(np.ascontiguousarray(raw[y == k].T))
-        blank, filled = own.isnan(), own.nan_to_num(np.inf)
-        ordered, count = filled.sort().values, (~blank).sum(1, keepdim=True)
-        low[y == k] = (torch.searchsorted(ordered, filled) / count).masked_fill(blank, 0).T
-        high[y == k] = (torch.searchsorted(ordered, filled, right=True) / count).masked_fill(blank, 1).T
+        own = np.ascontiguousarray(raw[y == k].T)
+        lows, highs = np.zeros(own.shape), np.ones(own.shape)
+        for j, column in enumerate(own):
+            known = np.flatnonzero(~np.isnan(column))
+            _, value, counts = np.unique(column[known], return_inverse=True, return_counts=True)
+            ends = counts.cumsum()[value].astype(np.float32)
+            lows[j, known] = (ends - counts[value].astype(np.float32)) / len(known)
+            highs[j, known] = ends / len(known)
+        low[y == k], high[y == k] = lows.T, highs.T
     return low, high
 
 
@@ -73,19 +88,19 @@ def normal_scores(
     Ties and blanks are drawn within their bounds, given the rest of the row (Hoff 2007). Breaking ties
     at random alone would wash out the correlations of discrete items.
     """
-    z = _truncated(low, high, rng)
-    loose = high - low > 0.03
-    floor, ceiling = ndtri(low[loose]), ndtri(high[loose])
-    for _ in range(SWEEPS if loose.any() else 0):
+    z = _truncated(low, high, rng).astype(np.float32 if low.size > LARGE else float, order="C")
+    loose = np.flatnonzero(high - low > 0.03)
+    floor, ceiling = ndtri(low.take(loose)), ndtri(high.take(loose))
+    for _ in range(SWEEPS if loose.size else 0):
         # The model is a signal in the eigenbasis plus even noise: draw the signal, then the scores.
         fitted = correlation(z[train], rng)
         basis, noise = fitted["basis"], max(fitted["rest"], np.median(fitted["variances"]) / 2)
-        share = 1 - noise / np.maximum(fitted["variances"], noise)
-        signal = z @ basis * share + np.sqrt(noise * share) * rng.standard_normal((len(z), len(share)))
-        mean, sd = (signal @ basis.T)[loose], np.sqrt(noise)
-        z[loose] = (mean + sd * _truncated(ndtr((floor - mean) / sd), ndtr((ceiling - mean) / sd), rng)).clip(
-            floor, ceiling
-        )
+        share = (1 - noise / np.maximum(fitted["variances"], noise)).astype(z.dtype)
+        signal = z @ basis * share
+        signal += np.sqrt(noise * share) * rng.standard_normal(signal.shape)
+        mean, sd = (signal @ basis.T).take(loose), np.sqrt(noise)
+        drawn = mean + sd * _truncated(ndtr((floor - mean) / sd), ndtr((ceiling - mean) / sd), rng)
+        z.put(loose, drawn.clip(floor, ceiling))
     return z, correlation(z[train], rng)
 
 
@@ -99,9 +114,11 @@ def correlation(z: np.ndarray, rng: np.random.Generator, n_folds: int = 4) -> St
     n, d = z.shape
     folds = np.array_split(rng.permutation(n), min(n_folds, n))
     rank = max(1, min(d, n - len(folds[0])))
+    folds = folds[: math.ceil(HELD_OUT / len(folds[-1]))]
     held_out = np.concatenate([z[fold] @ _eigenvectors(np.delete(z, fold, 0), rank) for fold in folds])
-    variances = isotonic_regression((held_out**2).mean(0), increasing=False, y_min=1e-4)
-    rest = max(((z**2).mean(0).sum() - variances.sum()) / (d - rank), 1e-4) if rank < d else variances[-1]
+    variances = isotonic_regression((held_out**2).mean(0, dtype=float), increasing=False, y_min=1e-4)
+    total = (z[np.concatenate(folds)] ** 2).mean(0, dtype=float).sum()
+    rest = max((total - variances.sum()) / (d - rank), 1e-4) if rank < d else variances[-1]
     return {"basis": _eigenvectors(z, rank).astype(np.float32), "variances": variances, "rest": float(rest)}
 
 
@@ -122,8 +139,10 @@ def _truncated(low: np.ndarray, high: np.ndarray, rng: np.random.Generator) -> n
 
 def _eigenvectors(z: np.ndarray, rank: int) -> np.ndarray:
     """The leading eigenvectors of z^T z, (columns, rank), through the smaller Gram matrix."""
-    x = torch.from_numpy(z)
-    if len(x) >= x.shape[1]:
-        return torch.linalg.eigh(x.T @ x).eigenvectors.flip(1)[:, :rank].numpy()
-    vectors = x.T @ torch.linalg.eigh(x @ x.T).eigenvectors.flip(1)[:, :rank]
-    return (vectors / vectors.norm(dim=0).clamp(min=1e-9)).numpy()
+    tall = len(z) >= z.shape[1]
+    gram = torch.from_numpy(z.T @ z if tall else z @ z.T)
+    vectors = torch.linalg.eigh(gram).eigenvectors.flip(1)[:, :rank].numpy()
+    if tall:
+        return vectors
+    vectors = z.T @ vectors
+    return vectors / np.linalg.norm(vectors, axis=0).clip(1e-9)

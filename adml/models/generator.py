@@ -67,7 +67,8 @@ def _fit_denoiser(split: Split, settings: Generator, z: np.ndarray, z_val: np.nd
     angles = diffusion.angles(settings.schedule, settings.timesteps).to(split.device)
 
     def noised(x0: torch.Tensor, y: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return x0, y, angles[torch.randint(len(angles), (len(y), 1), device=y.device)], torch.randn_like(x0)
+        angle = angles[torch.randint(len(angles), (len(y), 1), device=y.device)]
+        return *diffusion.noised(model, x0, angle, torch.randn_like(x0)), angle, y
 
     x0, y = split.tensor(z), split.tensor(split.train.y)
     again = np.arange(max(VALIDATION_ROWS, len(z_val))) % len(z_val)

@@ -57,11 +57,15 @@ class Denoiser(nn.Module):
         return angle.sin() * x + angle.cos() * output if self.residual else output
 
 
-def denoising_loss(model: Denoiser, x0: Tensor, y: Tensor, angle: Tensor, eps: Tensor) -> Tensor:
-    """The paper's equation 10. For a residual it is divided by alpha^2, which weighs all angles alike."""
+def noised(model: Denoiser, x0: Tensor, angle: Tensor, eps: Tensor) -> tuple[Tensor, Tensor]:
+    """x_t, and what `model.raw` should make of it."""
     alpha, sigma = angle.cos(), angle.sin()
-    target = alpha * eps - sigma * x0 if model.residual else eps
-    return (model.raw(alpha * x0 + sigma * eps, angle, y) - target).square().mean()
+    return alpha * x0 + sigma * eps, alpha * eps - sigma * x0 if model.residual else eps
+
+
+def denoising_loss(model: Denoiser, x: Tensor, target: Tensor, angle: Tensor, y: Tensor) -> Tensor:
+    """The paper's equation 10. For a residual it is divided by alpha^2, which weighs all angles alike."""
+    return (model.raw(x, angle, y) - target).square().mean()
 
 
 def sample_ode(model: Denoiser, x: Tensor, y: Tensor, path: Tensor, limit: float) -> Tensor:
