@@ -216,11 +216,9 @@ class Classifier(ClassifierMixin, Estimator):
             for i, states in enumerate(state["members"])
         ]
         X = self.table_.transform(raw)
-        if len(X) <= CHUNK:
-            logits = [_logits(scorers, X) for scorers in self._members]
-        else:  # a member per thread: torch's and numpy's own thread pools would spin against each other
-            with ThreadPoolExecutor(torch.get_num_threads()) as threads, limited(1):
-                logits = list(threads.map(_logits, self._members, repeat(X)))
+        # Threads take a member each: torch's and numpy's own thread pools would spin against each other.
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads, limited(1):
+            logits = list((threads.map if len(X) > CHUNK else map)(_logits, self._members, repeat(X)))
         return calibration.probabilities(np.mean(logits, axis=0), state["calibration"])
 
     def decisions(self, p: np.ndarray) -> np.ndarray:

@@ -49,25 +49,25 @@ def fit_maps(x: np.ndarray, neighbours: Sequence[int], dimensions: int, time: in
     return {"distinct": distinct, "scales": scales}
 
 
-class Nystrom:
-    """Places new rows in the fitted maps. A training row comes back at its own coordinates."""
+def nystrom(maps: State, d2: np.ndarray) -> list[np.ndarray]:
+    """Place new rows in each map, given their squared distances to the training rows.
 
-    def __init__(self, points: Points, maps: State) -> None:
-        self.points, self.distinct, self.scales = points, maps["distinct"], maps["scales"]
-
-    def __call__(self, x: np.ndarray) -> list[np.ndarray]:
-        parts = (
-            [self._place(d2.take(self.distinct, 1)) for _, d2 in self.points.blocks(x)] if self.scales else []
-        )
-        return [np.concatenate(scale).astype(np.float32) for scale in zip(*parts)]
-
-    def _place(self, d2: np.ndarray) -> Iterator[np.ndarray]:
-        nearest = d2.min(1)
-        for scale, radius in zip(self.scales, _radii(d2, [scale["count"] for scale in self.scales])):
-            kernel = picked([(d2, (d2 <= radius[:, None]) | (d2 <= scale["radius"]))])
-            # Measuring from the nearest point changes no ratio, and keeps a far subject's row from vanishing.
-            kernel.data = np.exp((nearest[rows_of(kernel)] - kernel.data) / scale["epsilon"])
-            yield kernel @ scale["basis"] / kernel.sum(1)[:, None]
+    A training row comes back at its own coordinates.
+    """
+    if not (scales := maps["scales"]):
+        return []
+    d2 = d2 if len(maps["distinct"]) == d2.shape[1] else d2.take(maps["distinct"], 1)
+    nearest, *radii = _radii(d2, [0, *(scale["count"] for scale in scales)])
+    widest = max(range(len(scales)), key=lambda i: scales[i]["count"])
+    near = picked([(d2, (d2 <= radii[widest][:, None]) | (d2 <= scales[widest]["radius"]))])
+    rows, placed = rows_of(near), []
+    for scale, radius in zip(scales, radii):
+        inside = near.data <= np.maximum(radius[rows], scale["radius"][near.indices])
+        # Measuring from the nearest point changes no ratio, and keeps a far subject's row from vanishing.
+        weights = np.exp((nearest[rows] - near.data) / scale["epsilon"]) * inside
+        kernel = csr_array((weights, near.indices, near.indptr), shape=near.shape)
+        placed.append((kernel @ scale["basis"] / kernel.sum(1)[:, None]).astype(np.float32))
+    return placed
 
 
 def _radii(d2: np.ndarray, counts: Sequence[int]) -> np.ndarray:

@@ -12,7 +12,7 @@ from torch.nn.utils import parameters_to_vector
 
 from adml.errors import UserError
 from adml.models.base import Classifier, Scorer
-from adml.models.diffusion_map import Nystrom, fit_maps
+from adml.models.diffusion_map import fit_maps, nystrom
 from adml.models.neighbours import Points
 from adml.models.relevance import relevance
 from adml.models.settings import Count, NonNegative, Positive, Rate, Settings, default
@@ -77,10 +77,10 @@ class Views:
 
     def __init__(self, rows: np.ndarray, maps: State, settings: Network, graphs: State | None = None) -> None:
         """`graphs` are fitted unless they are given."""
-        self.factor, self.n = maps["factor"], len(rows)
+        self.maps, self.factor, self.n = maps, maps["factor"], len(rows)
         self.inputs = self._named([scale["coordinates"] for scale in maps["scales"]], rows * self.factor)
         points = {name: Points(x) for name, x in self.inputs.items()}
-        self.nystrom = Nystrom(points["features"], maps)
+        self.points = points["features"]
         # For each branch, the input among whose rows its graph is drawn.
         self.graph_of = {name: name if settings.metric else "features" for name in self.inputs}
         if not settings.features:
@@ -97,9 +97,17 @@ class Views:
         return self._views(self.inputs, {name: graph.links for name, graph in self.graphs.items()}, device)
 
     def new(self, X: np.ndarray, device: str = "cpu") -> list[View]:
-        x = X * self.factor
-        inputs = self._named(self.nystrom(x), x)
-        return self._views(inputs, {name: g.join(inputs[name]) for name, g in self.graphs.items()}, device)
+        x, placed, joined = X * self.factor, [], []
+        for rows, d2 in self.points.blocks(x):  # the costly part: once, for the maps and the subject graph
+            placed.append(nystrom(self.maps, d2))
+            if "features" in self.graphs:
+                joined.append(self.graphs["features"].join_at(rows, d2))
+        inputs = self._named([np.concatenate(parts) for parts in zip(*placed)], x)
+        links = {
+            name: np.hstack(joined) if name == "features" else graph.join(inputs[name])
+            for name, graph in self.graphs.items()
+        }
+        return self._views(inputs, links, device)
 
     def shapes(self) -> list[State]:
         """Each branch's input size and, if its adjacency is learned, its edges' root mean square length."""

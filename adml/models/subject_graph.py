@@ -4,7 +4,7 @@ Departs from the paper: a new subject hears from training subjects, and nobody h
 joint graph, one patient's risk would depend on the others in the request.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,9 +42,10 @@ def fit_graph(points: Points, kind: Kind, degree: int) -> State:
     degree = min(degree, len(points) - 1)
     if kind == "threshold":
         rule = _fit_threshold(points, degree)
-        return rule | {"links": _above_cut(points, rule, None).astype(np.int32)}
-    links, radius = _nearest(points, degree, None)
-    return {"degree": degree, "radius": radius, "links": links.astype(np.int32)}
+        links = [_where(rows, affinity > rule["cut"]) for rows, affinity in _own_affinities(points, rule)]
+        return rule | {"links": np.hstack(links, dtype=np.int32)}
+    nearest, radii = zip(*(_nearest(rows, d2, degree) for rows, d2 in _to_others(points)))
+    return {"degree": degree, "radius": np.concatenate(radii), "links": np.hstack(nearest, dtype=np.int32)}
 
 
 class SubjectGraph:
@@ -56,13 +57,17 @@ class SubjectGraph:
 
     def join(self, x: np.ndarray) -> np.ndarray:
         """Whom new rows hear from: (2, edges), positions in x, then training subjects."""
-        if "cut" in self.state:
-            return _above_cut(self.points, self.state, x)
-        return _nearest(self.points, self.state["degree"], x)[0]
+        return np.hstack([self.join_at(rows, d2) for rows, d2 in self.points.blocks(x)])
+
+    def join_at(self, rows: np.ndarray, d2: np.ndarray) -> np.ndarray:
+        """The same for one of `Points.blocks`."""
+        if "cut" not in self.state:
+            return _nearest(rows, d2, self.state["degree"])[0]
+        return _where(rows, _affinities(d2, self.state) > self.state["cut"])
 
     def join_reversed(self, x: np.ndarray) -> np.ndarray:
         """As `join`, but the training subjects that would count a new row among their nearest."""
-        return _where((rows, d2 < self.state["radius"]) for rows, d2 in self.points.blocks(x))
+        return np.hstack([_where(rows, d2 < self.state["radius"]) for rows, d2 in self.points.blocks(x)])
 
 
 def health(state: State, y: np.ndarray, name: str) -> dict[str, float]:
@@ -79,26 +84,22 @@ def health(state: State, y: np.ndarray, name: str) -> dict[str, float]:
     return {f"{name}_{key}": float(value) for key, value in found.items()}
 
 
-def _where(masks: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    return np.concatenate([np.argwhere(mask) + np.array([rows[0], 0]) for rows, mask in masks]).T
+def _where(rows: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    here, senders = mask.nonzero()
+    return np.stack([rows[here], senders])
 
 
-def _nearest(points: Points, k: int, queries: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Links to each query's k nearest, and its squared distance to the last of them."""
-    senders, radius = [], []
-    for rows, d2 in points.blocks(queries):
-        here = np.arange(len(rows))
-        if queries is None:
-            d2[here, rows] = np.inf
-        nearest = np.argpartition(d2, k - 1, axis=1)[:, :k]
-        senders.append(np.sort(nearest).ravel())
-        radius.append(d2[here, nearest[:, -1]])
-    flat = np.concatenate(senders)
-    return np.stack([np.arange(len(flat)) // k, flat]), np.concatenate(radius)
+def _to_others(points: Points) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The points' own blocks, in which none is near itself."""
+    for rows, d2 in points.blocks():
+        d2[np.arange(len(rows)), rows] = np.inf
+        yield rows, d2
 
 
-def _above_cut(points: Points, rule: State, queries: np.ndarray | None) -> np.ndarray:
-    return _where((rows, affinity > rule["cut"]) for rows, affinity in _affinities(points, rule, queries))
+def _nearest(rows: np.ndarray, d2: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Links to each row's k nearest, and its squared distance to the last of them."""
+    nearest = np.argpartition(d2, k - 1, axis=1)[:, :k]
+    return np.stack([rows.repeat(k), np.sort(nearest).ravel()]), d2[np.arange(len(rows)), nearest[:, -1]]
 
 
 def _fit_threshold(points: Points, degree: int) -> State:
@@ -108,18 +109,17 @@ def _fit_threshold(points: Points, degree: int) -> State:
     rule["totals"] = np.concatenate([np.exp(-d2 / rule["spread"]).sum(1) for _, d2 in points.blocks()])
     # The cut is the largest affinity that is left out, so that ties cannot inflate the graph.
     top = np.zeros(n * degree + 1)
-    for _, affinity in _affinities(points, rule, None):
+    for _, affinity in _own_affinities(points, rule):
         top = np.partition(np.append(top, affinity[affinity > top[0]]), -len(top))[-len(top) :]
     return rule | {"cut": float(top[0])}
 
 
-def _affinities(
-    points: Points, rule: State, queries: np.ndarray | None
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Gaussian similarities, normalised to rows of sum one and then symmetrised."""
-    for rows, d2 in points.blocks(queries):
-        similarity = np.exp(-d2 / rule["spread"])
-        if queries is None:
-            similarity[np.arange(len(rows)), rows] = 0
-        own = rule["totals"][rows] if queries is None else 1 + similarity.sum(1)
-        yield rows, similarity * (0.5 / own[:, None] + 0.5 / rule["totals"])
+def _own_affinities(points: Points, rule: State) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    return ((rows, _affinities(d2, rule, rule["totals"][rows])) for rows, d2 in _to_others(points))
+
+
+def _affinities(d2: np.ndarray, rule: State, totals: np.ndarray | None = None) -> np.ndarray:
+    """Gaussian similarities, normalised to rows of sum one and then symmetrised. New rows have no totals."""
+    similarity = np.exp(-d2 / rule["spread"])
+    own = 1 + similarity.sum(1) if totals is None else totals
+    return similarity * (0.5 / own[:, None] + 0.5 / rule["totals"])

@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
+from sklearn.utils import gen_batches
 
 from adml.models import trees
 from adml.models.base import Classifier, Scorer
@@ -25,6 +26,7 @@ from adml.models.steps import Split, Step
 Fraction = Annotated[float, Field(gt=0, le=1)]
 Path = Annotated[tuple[Positive, ...], Field(min_length=1)]
 TEMPER = 0.5
+KERNEL_BYTES = 2**30
 
 
 def scorer(state: State, rows: np.ndarray | None) -> Scorer:
@@ -92,12 +94,20 @@ class SVM(Settings):
     relevance: NonNegative = 0.0  # stretch each feature by its correlation with the label, to this power
 
 
+def _kernel(x: np.ndarray) -> np.ndarray:
+    """In the double precision that libsvm wants, and a block at a time, so that it exists only once."""
+    kernel = np.empty((len(x), len(x)))
+    for rows in gen_batches(len(x), 1024):
+        kernel[rows] = rbf_kernel(x[rows], x, gamma=1)
+    return kernel
+
+
 def fit_svm(split: Split, settings: SVM) -> State:
     X, y = split.train.X, split.train.y
     stretch = relevance(X, y, settings.relevance) * np.sqrt(settings.gamma / X.shape[1])
     # libsvm computes kernels slowly, so they are given to it while they fit in memory.
-    given = len(X) <= 8000
-    inputs = rbf_kernel(X * stretch, gamma=1) if given else X * stretch
+    given = 8 * len(X) ** 2 <= KERNEL_BYTES
+    inputs = _kernel(X * stretch) if given else X * stretch
 
     def at(C: float) -> State:
         weight, bias = np.zeros((len(X), split.n_classes)), np.zeros(split.n_classes)

@@ -4,7 +4,7 @@ from scipy.linalg import subspace_angles
 from scipy.spatial.distance import cdist, pdist
 
 from adml.models import neighbours
-from adml.models.diffusion_map import DENSE, Nystrom, fit_maps
+from adml.models.diffusion_map import DENSE, fit_maps, nystrom
 from adml.models.neighbours import Points
 
 
@@ -58,11 +58,15 @@ AWKWARD = {
 }
 
 
+def placed_in(maps, x, new):
+    return nystrom(maps, np.vstack([d2 for _, d2 in Points(x).blocks(new)]))
+
+
 @pytest.mark.parametrize("name", AWKWARD)
 def test_nystrom_returns_the_training_rows(name):
     x = AWKWARD[name]
     maps = fit_maps(x, (5, 20), 8, 2, 0)
-    for scale, placed in zip(maps["scales"], Nystrom(Points(x), maps)(x), strict=True):
+    for scale, placed in zip(maps["scales"], placed_in(maps, x, x), strict=True):
         assert placed.shape == (len(x), 8) and np.isfinite(placed).all()
         np.testing.assert_allclose(placed, scale["coordinates"], atol=1e-6)
 
@@ -77,5 +81,5 @@ def test_the_first_coordinate_tells_far_clusters_apart():
 def test_a_very_far_subject_stays_within_the_map():
     x = cloud(50)
     maps = fit_maps(x, [5], 4, 1, 0)
-    (placed,) = Nystrom(Points(x), maps)(np.full((1, 5), 1e4, np.float32))
+    (placed,) = placed_in(maps, x, np.full((1, 5), 1e4, np.float32))
     assert 0 < np.abs(placed).max() <= np.abs(maps["scales"][0]["basis"]).max() + 1e-6
