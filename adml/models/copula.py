@@ -12,7 +12,8 @@ from adml.models.state import State
 KNOTS = 24  # quantile tables are kept coarse; a column with no more values than this is discrete
 MIN_OBSERVED = 5  # with fewer values in a class, a column's marginal comes from all classes
 SWEEPS = 4
-HELD_OUT = 1000  # rows that are enough to measure the variance along each eigenvector
+SWEEP_ROWS = 1000  # held out in a sweep, which needs the variances only roughly
+FOLDS = 4
 LARGE = 2**20  # cells: from here on, single precision halves the time of the linear algebra
 
 
@@ -93,7 +94,7 @@ def normal_scores(
     floor, ceiling = ndtri(low.take(loose)), ndtri(high.take(loose))
     for _ in range(SWEEPS if loose.size else 0):
         # The model is a signal in the eigenbasis plus even noise: draw the signal, then the scores.
-        fitted = correlation(z[train], rng)
+        fitted = correlation(z[train], rng, SWEEP_ROWS)
         basis, noise = fitted["basis"], max(fitted["rest"], np.median(fitted["variances"]) / 2)
         share = (1 - noise / np.maximum(fitted["variances"], noise)).astype(z.dtype)
         signal = z @ basis * share
@@ -104,17 +105,17 @@ def normal_scores(
     return z, correlation(z[train], rng)
 
 
-def correlation(z: np.ndarray, rng: np.random.Generator, n_folds: int = 4) -> State:
+def correlation(z: np.ndarray, rng: np.random.Generator, enough: int | None = None) -> State:
     """Eigenvectors ("basis"), their "variances", and the variance of all other directions ("rest").
 
     Sample eigenvalues are too spread out, so each is replaced by the variance that held-out rows have
     along the eigenvector of that rank (Abadir et al. 2014). Unlike linear shrinkage, that leaves a strong
-    factor strong.
+    factor strong. Folds are held out in turn, until that makes `enough` rows.
     """
     n, d = z.shape
-    folds = np.array_split(rng.permutation(n), min(n_folds, n))
+    folds = np.array_split(rng.permutation(n), min(FOLDS, n))
     rank = max(1, min(d, n - len(folds[0])))
-    folds = folds[: math.ceil(HELD_OUT / len(folds[-1]))]
+    folds = folds[: math.ceil((enough or n) / len(folds[-1]))]
     held_out = np.concatenate([z[fold] @ _eigenvectors(np.delete(z, fold, 0), rank) for fold in folds])
     variances = isotonic_regression((held_out**2).mean(0, dtype=float), increasing=False, y_min=1e-4)
     total = (z[np.concatenate(folds)] ** 2).mean(0, dtype=float).sum()

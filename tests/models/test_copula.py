@@ -15,10 +15,8 @@ def mixed(n, rng):
 def test_scores_become_values_as_by_a_search_of_the_quantile_tables(seed):
     rng = np.random.default_rng(seed)
     marginals, z = copula.fit_marginals(*mixed(150, rng), 2), 2 * rng.standard_normal((500, 3))
-    made, scores, values = (
-        copula.from_scores(z, np.ones(500), marginals),
-        *(marginals[name][1] for name in ("scores", "values")),
-    )
+    made = copula.from_scores(z, np.ones(500), marginals)
+    scores, values = marginals["scores"][1], marginals["values"][1]
     np.testing.assert_allclose(made[:, 0], np.interp(z[:, 0], scores[0], values[0]))
     for j in (1, 2):
         np.testing.assert_array_equal(made[:, j], values[j, scores[j].searchsorted(z[:, j])])
