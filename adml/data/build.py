@@ -44,13 +44,11 @@ def _unusable(X: pd.DataFrame, table: Table, spec: CohortSpec, vouched_for: set[
     """Why columns cannot be features, going by their content."""
     has_id = bool(spec.id) or len(spec.tables) > 1
     reasons = {}
-    for column in X.columns:
-        distinct = len(X[column].unique())
-        if distinct == 1:
-            reasons[column] = "is blank in every row" if X[column].isna().all() else "has one value only"
-        elif column not in vouched_for and (
-            reason := guards.by_content(X[column], table.keys["person"], has_id)
-        ):
+    people = table.keys["person"]
+    for column, values in X.items():
+        if len(values.iloc[:20].unique()) == 1 and len(values.unique()) == 1:
+            reasons[column] = "is blank in every row" if values.isna().all() else "has one value only"
+        elif column not in vouched_for and (reason := guards.by_content(values, people, has_id)):
             reasons[column] = reason
     return reasons
 
@@ -135,7 +133,7 @@ def build(spec: CohortSpec) -> Cohort:
     # A covariate that is no feature is kept as text, so that nothing in it can stop the run.
     spec.text = [*spec.text, *(column for column in covariates.values() if column not in features)]
     draft, notes = draft_recipe(table, columns, spec, source, items)
-    X = draft.recode(table.cells[columns], table.where)
+    X = draft.recode(table.typed(draft.numbers, draft.texts), table.where)
     allowed = set(matching(spec.allow, columns))
     checked = [column for column in draft.numbers if column not in allowed or key(column) in items]
     X, draft.possible, impossible = blank_impossible(X, table, checked, items)
@@ -152,7 +150,8 @@ def build(spec: CohortSpec) -> Cohort:
     placed = set(Layout(modalities).columns)
     left_out |= {column: "is in no modality" for column in features if column not in placed}
     features = [column for column in features if column in placed]
-    derived = _derived(features, [c for c in draft.numbers if X[c].notna().any()], table, spec)
+    filled = X.notna().any()
+    derived = _derived(features, [c for c in draft.numbers if filled[c]], table, spec)
     names = {how[0]: name for name, how in derived.items()}
     text = [column for column in draft.texts if column in placed]
     layout = Layout([_renamed(modality, names) for modality in modalities], site, text)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from string import digits
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 
 from adml.errors import UserError
 
+TEXT = pd.api.types.pandas_dtype("str")
 MISSING = {"", ".", "-", "--", "---", "–", "—", "?", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "\\n"}
 MISSING |= {"missing", "(blank)", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 # These are answers in a text column, and blanks in a column of numbers.
@@ -48,6 +50,7 @@ def matching(patterns: Iterable[str], columns: Iterable[str]) -> list[str]:
     return [c for c in columns if key(c) in exact or any(fnmatchcase(key(c), glob) for glob in globs)]
 
 
+@lru_cache(maxsize=2**12)
 def _unusual_number(text: str) -> float:
     text = fold(text)
     if text in NO_NUMBER:
@@ -59,18 +62,28 @@ def _unusual_number(text: str) -> float:
     return float(text) if re.match(NUMBER, text) else np.inf
 
 
+def as_arrow(cells: np.ndarray | pd.Series) -> pa.Array:
+    text = pa.array(pd.array(cells, dtype=TEXT, copy=False))
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+
+
 def parse_numbers(cells: np.ndarray | pd.Series) -> np.ndarray:
     """Cells as floats: NaN where blank, infinite where they hold no finite number."""
     if isinstance(cells, pd.Series) and pd.api.types.is_numeric_dtype(cells.dtype):
         return cells.to_numpy(dtype=float, na_value=np.nan)
-    text = pa.array(pd.array(cells, dtype="str"))
-    encoded = (text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text).dictionary_encode()
-    words = encoded.dictionary
-    plain = pc.match_substring_regex(words, NUMBER).to_numpy(zero_copy_only=False)
-    numbers = np.full(len(words) + 1, np.nan)
-    numbers[:-1][plain] = words.filter(plain).cast(pa.float64()).to_numpy()
-    numbers[:-1][~plain] = [_unusual_number(word) for word in words.filter(~plain).to_pylist()]
-    return numbers[encoded.indices.fill_null(len(words)).to_numpy()]
+    text = as_arrow(cells)
+    # Of what ends in a digit, Arrow reads exactly what NUMBER matches, and sooner than that can be asked.
+    plain = pc.less(pc.binary_length(pc.ascii_rtrim(text, digits)), pc.binary_length(text))
+    try:
+        parsed = text.filter(plain).cast(pa.float64())
+    except pa.ArrowInvalid:
+        parsed = text.filter(plain := pc.match_substring_regex(text, NUMBER)).cast(pa.float64())
+    numbers = np.full(len(text), np.nan)
+    numbers[pc.indices_nonzero(plain).to_numpy()] = parsed.to_numpy()
+    others = text.take(at := pc.indices_nonzero(pc.invert(plain))).dictionary_encode()
+    meanings = np.array([_unusual_number(word) for word in others.dictionary.to_pylist()], float)
+    numbers[at.to_numpy()] = meanings[others.indices.to_numpy()]
+    return numbers
 
 
 def not_a_number(column: object, where: str, value: object) -> UserError:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from adml.data.cells import BOOLEANS, fold, key, matching, parse_numbers
+from adml.data.cells import BOOLEANS, fold, key, matching
 from adml.data.items import Item
 from adml.data.recipe import Recipe, fingerprint
 from adml.data.regions import regions_of
@@ -25,11 +25,11 @@ def _places(table: Table, column: str, rows: np.ndarray) -> str:
 
 def _stray_rows(table: Table, column: str, must_be_numbers: bool) -> np.ndarray | None:
     """The rows where a column of numbers holds a word. None for a column of text."""
-    cells = table.cells[column]
-    values = parse_numbers(cells)
+    values = table.numbers(column)
     rows = np.flatnonzero(np.isinf(values))
     if not len(rows):
         return rows
+    cells = table.cells[column]
     digits = np.isfinite(values) & ~cells.str.strip().str.lower().isin(BOOLEANS).to_numpy()
     few = len(rows) <= max(2, digits.sum() / 10)
     if not must_be_numbers and (

@@ -83,10 +83,13 @@ def check_repeats(X: pd.DataFrame, y: np.ndarray, groups: np.ndarray) -> None:
     Rows with the same value of a measurement agree on the label about as often as rows with the next
     value. Rows with the same id agree far more often. The rows must be in random order.
     """
-    found = {}
+    found, label = {}, pd.factorize(y)[0]
     for column, values in X.select_dtypes("number").items():
-        order = np.argsort(cells := values.to_numpy(), kind="stable")[: values.count()]
-        agree, tied = y[order][1:] == y[order][:-1], np.diff(cells[order]) == 0
+        known = np.flatnonzero(~np.isnan(cells := values.to_numpy()))
+        # A stable sort is quick on small integers, such as ranks.
+        rank = np.unique(cells[known], return_inverse=True)[1].astype(np.min_scalar_type(len(known)))
+        order = known[np.argsort(rank, kind="stable")]
+        agree, tied = np.diff(label[order]) == 0, np.diff(cells[order]) == 0
         # One pair for each value, so that a crowded one, such as a top score, cannot dominate.
         first = tied & ~np.r_[False, tied][:-1] & (np.diff(groups[order]) != 0)
         same, following = agree[first], agree[~tied]
@@ -120,12 +123,12 @@ def check_leaks(X: pd.DataFrame, y: np.ndarray) -> list[str]:
     classes, label = np.unique(y, return_inverse=True)
     chance = 0.01 / max(1, X.shape[1])
     leaks, notes = {}, {}
-    for column in X.columns:
-        value, distinct = pd.factorize(X[column], sort=True)
+    for column, cells in X.items():
+        value, distinct = pd.factorize(cells.to_numpy(), sort=True)
         # counts: (blank and each value, classes)
         counts = np.bincount((value + 1) * len(classes) + label, minlength=(len(distinct) + 1) * len(classes))
         counts = counts.reshape(-1, len(classes)).astype(float)
-        measured = X[column].dtype == float and len(distinct) > _FEW_VALUES
+        measured = cells.dtype == float and len(distinct) > _FEW_VALUES
         for k in range(len(classes)) if len(classes) > 2 else [1]:
             hits, others = counts[:, k], counts.sum(axis=1) - counts[:, k]
             accuracy, p = _lookup(*(np.array([side[0], side[1:].sum()]) for side in (hits, others)))

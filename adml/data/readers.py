@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 from charset_normalizer import from_bytes
 
-from adml.data.cells import NUMBER, fold, key, tidy
+from adml.data.cells import NUMBER, TEXT, fold, key, tidy
 from adml.data.table import Table
 from adml.errors import UserError
 
@@ -172,25 +172,28 @@ def _to_columns(rows: Rows, positions: list[int]) -> tuple[list[int], list[pa.Ch
     numbers: list[int] = []
     parts: list[list[pa.Array]] = [[] for _ in positions]
     pick = itemgetter(*positions, 0, 0)  # the two spare cells make it a tuple for any number of positions
-    chosen = ((number, pick(row)) for number, row in rows)
-    while block := list(islice(chosen, 1 + 200_000 // (len(positions) + 1))):
+    chosen, width = ((number, pick(row)) for number, row in rows), len(positions) + 2
+    while block := list(islice(chosen, 1 + 200_000 // width)):
         numbers += [number for number, _ in block]
-        for part, cells in zip(parts, zip(*(row for _, row in block))):
-            part.append(pa.array(cells, pa.large_string()))
+        by_row = pa.array([row for _, row in block], pa.list_(pa.large_string())).values
+        by_column = by_row.take(np.arange(len(by_row)).reshape(-1, width).T.ravel())
+        for j, part in enumerate(parts):
+            part.append(by_column.slice(j * len(block), len(block)))
     return numbers, [pa.chunked_array(part, pa.large_string()) for part in parts]
 
 
 def table_of(name: str, header: list[str], columns: Iterable[object], numbers: Iterable[int]) -> Table:
     """A table from its columns. A header may repeat only above the same cells."""
-    kept: dict[str, pd.Series] = {}
+    kept: dict[str, tuple[str, Any]] = {}
     for title, column in zip(header, columns):
-        cells = pd.Series(pd.array(column, dtype="str"), name=title)
-        if title.startswith("unnamed_") and not cells.str.strip().any():
+        cells = pd.array(column, dtype=TEXT)
+        if title.startswith("unnamed_") and not pd.Series(cells).str.strip().any():
             continue
-        if not (first := kept.setdefault(key(title), cells)).equals(cells):
-            raise UserError(f"{name} has two columns named '{first.name}' (letter case aside). Rename one.")
+        first, same = kept.setdefault(key(title), (title, cells))
+        if same is not cells and not same.equals(cells):
+            raise UserError(f"{name} has two columns named '{first}' (letter case aside). Rename one.")
     rows = pd.DataFrame({name: list(numbers)})
-    frame = pd.DataFrame({cells.name: cells for cells in kept.values()}, index=rows.index)
+    frame = pd.DataFrame(dict(kept.values()), index=rows.index, copy=False)
     return Table(name, frame, rows, rows[[]], dict.fromkeys(frame.columns, name))
 
 

@@ -36,6 +36,10 @@ class Table:
     def _by_key(self) -> dict[str, str]:
         return {key(column): column for column in self.cells.columns}
 
+    @cached_property
+    def _parsed(self) -> dict[str, np.ndarray]:
+        return {}
+
     def find(self, *names: str | None) -> str | None:
         """The header of the first of these columns that exists."""
         return next((self._by_key[key(name)] for name in names if name and key(name) in self._by_key), None)
@@ -49,7 +53,17 @@ class Table:
         return to_text(self.cells[self.column(name)])
 
     def numbers(self, name: str) -> np.ndarray:
-        return parse_numbers(self.cells[self.column(name)])
+        """See `parse_numbers`. A column is parsed once, so the result is read-only."""
+        if (column := self.column(name)) not in self._parsed:
+            self._parsed[column] = parse_numbers(self.cells[column])
+            self._parsed[column].flags.writeable = False
+        return self._parsed[column]
+
+    def typed(self, numbers: list[str], texts: list[str]) -> pd.DataFrame:
+        """These columns, with the cells of `numbers` parsed unless one of them holds a word."""
+        parsed = {c: values for c in numbers if not np.isinf(values := self.numbers(c)).any()}
+        rest = [column for column in (*numbers, *texts) if column not in parsed]
+        return pd.concat([pd.DataFrame(parsed, self.cells.index), self.cells[rest]], axis=1)
 
     def ids(self) -> pd.Series:
         """Each row's id or, where that is blank, its place in the file."""

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adml.data.cells import to_numbers, to_text
+from adml.data.cells import _unusual_number, parse_numbers, to_numbers, to_text
 from adml.errors import UserError
 
 
@@ -16,6 +16,16 @@ def test_numbers_are_read_however_they_are_typed():
 def test_anything_else_is_refused_by_column_and_row(value):
     with pytest.raises(UserError, match=r"'tau'.*row 2"):
         to_numbers(pd.Series([1, value], name="tau", dtype=object))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cell_is_read_the_same_in_any_column(seed):
+    rng = np.random.default_rng(seed)
+    pieces = [*"0123456789" * 2, *"..--+eE x_%,(", "0x", "nan", "inf", "p", "d", "e999"]
+    cells = np.array(["".join(rng.choice(pieces, rng.integers(0, 6))) for _ in range(400)], dtype=object)
+    by_rule = [_unusual_number(cell) for cell in cells]
+    np.testing.assert_array_equal(parse_numbers(cells), by_rule)
+    np.testing.assert_array_equal([parse_numbers(cells[[i]])[0] for i in range(len(cells))], by_rule)
 
 
 def test_text_is_stripped_and_whole_numbers_lose_their_point():
