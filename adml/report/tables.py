@@ -1,11 +1,15 @@
 """Tables, and their text for the page, for spreadsheets and for LaTeX."""
 
+import csv
+import io
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api.types import is_float_dtype
 
 from adml.evaluation.bootstrap import Interval
 
@@ -129,11 +133,20 @@ class Table:
 
 def csv_text(frame: pd.DataFrame) -> str:
     """CSV in which any text that a spreadsheet would run as a formula starts with an apostrophe."""
-    safe = frame.copy()
-    for k, (_, column) in enumerate(frame.items()):
-        if not is_numeric_dtype(column):
-            safe.isetitem(k, pd.Series(map(_inert, column), index=frame.index, dtype=object))
-    return safe.rename(columns=_inert).to_csv(index=False, lineterminator="\n")
+    columns = [_texts(column) for _, column in frame.items()]
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(map(_inert, frame.columns))
+    for start in range(0, len(frame), 1000):
+        writer.writerows(zip(*(column[start : start + 1000].to_pylist() for column in columns)))
+    return text.getvalue()
+
+
+def _texts(column: pd.Series) -> pa.Array:
+    if is_float_dtype(column):  # Arrow writes the same shortest digits as Python, many times sooner
+        text = pa.array(column).cast(pa.string())
+        whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
+        return pc.if_else(whole, pc.binary_join_element_wise(text, ".0", ""), text)
+    return pa.array([None if pd.isna(value) else str(_inert(value)) for value in column], pa.string())
 
 
 def _inert(value: object) -> object:

@@ -1,6 +1,7 @@
 import csv
 import io
 
+import numpy as np
 import pandas as pd
 
 from adml.evaluation.bootstrap import Interval
@@ -36,3 +37,11 @@ def test_latex_sets_names_as_text_and_gives_the_reason_for_a_gap():
 def test_a_frame_keeps_its_numbers_ids_and_blanks():
     frame = pd.DataFrame({"id": ["007", "-12", "-1+2", " @x"], "+p": [-0.5, None, 1, 0], "n": [1, 2, 3, 4]})
     assert csv_text(frame) == "id,'+p,n\n007,-0.5,1\n-12,,2\n'-1+2,1.0,3\n' @x,0.0,4\n"
+
+
+def test_numbers_of_any_size_come_back_exactly():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=2500) * 10.0 ** rng.integers(-30, 30, 2500)
+    frame = pd.DataFrame({"any": values, "whole": values.round(), "single": values.astype(np.float32)})
+    back = pd.read_csv(io.StringIO(csv_text(frame)))
+    pd.testing.assert_frame_equal(back.astype({"single": np.float32}), frame, check_exact=True)
