@@ -79,3 +79,24 @@ def run(job: Job, train: Subjects, test: Subjects, classes: Sequence[str], known
             seconds[step.key(root)] = time.perf_counter() - start
         outcome = job.work(fit)
     return Done({key: fit.cache[key] for key in seconds}, seconds, outcome)
+
+
+def mean_metrics(states: Sequence[State]) -> dict[str, float]:
+    """The mean of each number under "metrics", over the states that have it."""
+    found = [s.get("metrics", {}) for s in states]
+    return {
+        name: float(np.mean([m[name] for m in found if name in m]))
+        for name in dict.fromkeys(n for m in found for n in m)
+    }
+
+
+def mean_curves(states: Sequence[State]) -> dict[str, list[float]]:
+    """The mean of each curve. One that stopped early keeps its last value."""
+    means = {}
+    for name in states[0].get("curves", {}):
+        curves = [s["curves"][name] for s in states]
+        longest = max(map(len, curves))
+        means[name] = np.mean(
+            [np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], 0
+        ).tolist()
+    return means

@@ -8,7 +8,8 @@ import numpy as np
 from adml.evaluation.metrics import scores
 from adml.models import catalog, state
 from adml.models.state import State
-from adml.stages.experiment import Experiment, mean_metrics
+from adml.stages.experiment import Experiment
+from adml.stages.jobs import mean_metrics
 from adml.stages.pipeline import Model
 from adml.tracking import packaging
 from adml.tracking.runs import Record
@@ -76,7 +77,7 @@ def summarise(experiment: Experiment, folds: list[State]) -> tuple[dict[str, flo
 
 def read(experiment: Experiment, record: Record | None) -> Result | None:
     """The run's result, if it and its model are whole."""
-    if record and (data := experiment.runs.read(record, RESULT)) and experiment.runs.read(record, MODEL_FILE):
+    if record and (data := experiment.runs.read(record, RESULT)) and experiment.runs.has(record, MODEL_FILE):
         return replace(Result(**state.loads(data)), run_id=record.run_id, reused=True)
     return None
 

@@ -1,6 +1,7 @@
 """A cohort's experiment: writing runs, and finding finished work again by its key."""
 
 import hashlib
+import math
 import os
 import platform
 import re
@@ -17,6 +18,7 @@ from typing import Any
 
 from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 import adml
 from adml.errors import UserError
@@ -40,6 +42,8 @@ class Record:
 class Runs:
     def __init__(self, name: str, description: str = "") -> None:
         self.client = store.connect()
+        self._found: dict[str, Record] = {}  # by key
+        self._checked: set[tuple[str, str]] = set()  # run ids and file names
         self.experiment_id = self._experiment(name, description)
         store.close_abandoned(self.client)
         # `mlflow run` opens a run of its own, elsewhere. It is pointed here, and closed if we are killed.
@@ -77,16 +81,30 @@ class Runs:
         ]
 
     def find(self, key: str) -> Record | None:
-        return next(iter(self.search({KEY: key})), None)
+        if key not in self._found and (records := self.search({KEY: key})):
+            self._found[key] = records[0]
+        return self._found.get(key)
 
     def read(self, record: Record, name: str) -> bytes | None:
         """A file given to `log`. If it is lost or changed, the run is marked FAILED, so that it is redone."""
-        with TemporaryDirectory() as folder, suppress(MlflowException, FileNotFoundError):
-            data = Path(self.client.download_artifacts(record.run_id, name, folder)).read_bytes()
-            if _checksum(data) == record.tags.get(f"adml.sha256.{name}"):
-                return data
+        files = get_artifact_repository(record.artifact_uri, store.tracking_uri())
+        with TemporaryDirectory() as folder:
+            try:
+                data = Path(files.download_artifacts(name, folder)).read_bytes()
+            except (MlflowException, FileNotFoundError):
+                if any(file.path == name for file in files.list_artifacts(name.rpartition("/")[0] or None)):
+                    raise  # the file is there: a store that is out of reach must not cost finished work
+                data = None
+        if data is not None and _checksum(data) == record.tags.get(f"adml.sha256.{name}"):
+            self._checked.add((record.run_id, name))
+            return data
         self.client.set_terminated(record.run_id, "FAILED")
+        self._found.pop(record.tags.get(KEY, ""), None)
         return None
+
+    def has(self, record: Record, name: str) -> bool:
+        """Whether `read` gives the file, or has given it before."""
+        return (record.run_id, name) in self._checked or self.read(record, name) is not None
 
     @contextmanager
     def running(self, name: str, *, parent: str | None = None, started: float | None = None) -> Iterator[str]:
@@ -126,7 +144,7 @@ class Runs:
         now = int(1000 * time.time())
         points = [Metric(metric_name(name), float(value), now, 0) for name, value in (metrics or {}).items()]
         for name, values in (series or {}).items():
-            steps = range(len(values) - 1, -1, -max(1, len(values) // CURVE_POINTS))
+            steps = range(len(values) - 1, -1, -max(1, math.ceil(len(values) / CURVE_POINTS)))
             points += [
                 Metric(metric_name(name), v, now, i + 1) for i in steps if (v := values[i]) is not None
             ]
@@ -145,13 +163,19 @@ class Runs:
         """Write a whole run at once. For `content`, see `write`."""
         with self.running(name, parent=parent, started=started) as run_id:
             self.write(run_id, **content)
-        return self.get(run_id)
+        record = self.get(run_id)
+        if KEY in record.tags:
+            self._found[record.tags[KEY]] = record
+        return record
 
     def get(self, run_id: str) -> Record:
         return _record(self.client.get_run(run_id))
 
     def adopt(self, run_id: str, parent: str) -> None:
         self.client.set_tag(run_id, PARENT, parent)
+        for record in self._found.values():
+            if record.run_id == run_id:
+                record.tags[PARENT] = parent
 
 
 def metric_name(text: str) -> str:

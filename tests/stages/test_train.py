@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from sklearn.metrics import roc_auc_score
 
 from adml.tracking import store
@@ -100,6 +102,20 @@ def test_lost_or_corrupt_files_are_made_again(folder, damage):
     assert not again["reused"] and again["log_loss"] == first["log_loss"]
     assert answer("promote", *study)["champion"]["version"] == 2
     assert invoke("predict", "clinic", "clinic.csv").exit_code == 0
+
+
+def test_a_download_that_fails_once_costs_no_finished_work(folder, monkeypatch):
+    study = [*write_study(folder), "--models", "logistic"]
+    answer("baselines", *study)
+
+    def fail(*arguments):
+        raise MlflowException("The connection was reset.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalArtifactRepository, "download_artifacts", fail)
+        failed = invoke("baselines", *study)
+    assert failed.exit_code == 1 and "connection was reset" in failed.stderr
+    assert answer("baselines", *study)["models"]["logistic"]["reused"]
 
 
 def test_a_generator_that_explodes_fails_the_stage_and_registers_nothing(folder):
