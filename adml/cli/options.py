@@ -118,10 +118,13 @@ class Request:
     def experiments(self) -> Iterator["Experiment"]:
         """One prepared experiment per task."""
         cohort = self.load()
+        from adml.stages.workers import Workers, start_fork_server
+
+        if not self.scheduler:
+            start_fork_server(self.jobs)
         from adml.models.steps import resolve_device
         from adml.stages import prepare
         from adml.stages.experiment import Experiment
-        from adml.stages.workers import Workers
 
         plan = self.plan()
         device = self.device if self.scheduler and self.device == "cuda" else resolve_device(self.device)

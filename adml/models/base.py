@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
-from itertools import repeat
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -83,10 +82,10 @@ class Estimator(Settings):
     def layout_for(self, frame: pd.DataFrame) -> Layout:
         return (self.layout or Layout.flat(frame.columns)).select(self.keep, self.drop)
 
-    def root(self, rows: str, layout: Layout) -> str:
-        """What every step's key starts from. `rows` is the `rows_digest` of the training data."""
+    def setup(self, layout: Layout) -> str:
+        """A hash of what all steps depend on. With the `rows_digest`, it makes the root of their keys."""
         shared = [asdict(layout), self.preprocessing.to_dict(), self.bagging.to_dict(), self.random_state]
-        return digest(rows, shared, self._device(), self.threads, source_digest("data", "nn", "models"))
+        return digest(shared, self._device(), self.threads, source_digest("data", "nn", "models"))
 
     def prepare(self, X: Any, y: Any, groups: Any = None) -> Prepared:
         self.check()
@@ -102,7 +101,7 @@ class Estimator(Settings):
         if labels.dtype.kind == "f" and (classes % 1).any():
             raise UserError("y is continuous. Turn it into classes first.")
         layout = self.layout_for(frame)
-        root = self.root(rows_digest(frame, labels, groups), layout)
+        root = digest(rows_digest(frame, labels, groups), self.setup(layout))
         # Sorting by content makes the fit independent of the order of rows.
         used = frame[frame.columns.intersection(layout.columns).sort_values()]
         order = np.lexsort((codes, pd.util.hash_pandas_object(used, index=False)))
@@ -216,10 +215,15 @@ class Classifier(ClassifierMixin, Estimator):
             for i, states in enumerate(state["members"])
         ]
         X = self.table_.transform(raw)
-        # Threads take a member each: torch's and numpy's own thread pools would spin against each other.
+
+        def mean_logits(part: np.ndarray) -> np.ndarray:
+            return np.mean([_logits(scorers, part) for scorers in self._members], axis=0)
+
+        # A thread takes a chunk at a time: torch's and numpy's own pools would spin against each other.
+        chunks = np.split(X, range(CHUNK, len(X), CHUNK))
         with ThreadPoolExecutor(torch.get_num_threads()) as threads, limited(1):
-            logits = list((threads.map if len(X) > CHUNK else map)(_logits, self._members, repeat(X)))
-        return calibration.probabilities(np.mean(logits, axis=0), state["calibration"])
+            logits = list((threads.map if len(chunks) > 1 else map)(mean_logits, chunks))
+        return calibration.probabilities(np.concatenate(logits, axis=1), state["calibration"])
 
     def decisions(self, p: np.ndarray) -> np.ndarray:
         """Class positions for these probabilities."""

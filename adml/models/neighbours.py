@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 BLOCK = 2**21  # distances held at once
+MIN_QUERIES = 256  # with fewer in a block, reading the points takes longer than multiplying them
 GRID = 2**18
 
 
@@ -28,7 +29,7 @@ class Points:
     def blocks(self, queries: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Positions of some queries, and their squared distances (those, points). None: the points."""
         queries = self.x if queries is None else queries
-        size = max(1, BLOCK // len(self))
+        size = max(MIN_QUERIES, BLOCK // len(self))
         for start in range(0, len(queries), size):
             left = _lifted(queries[start : start + size], square_at=-1)
             yield np.arange(start, start + len(left)), left @ self._right.T

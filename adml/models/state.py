@@ -61,7 +61,7 @@ def digest(*parts: Any) -> str:
 
     def of_array(value: Any) -> Any:
         array = np.asarray(value, order="C")
-        return [array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
+        return [array.dtype.str, array.shape, hashlib.sha256(array.ravel().data).hexdigest()]
 
     return hashlib.sha256(json.dumps(parts, default=of_array).encode()).hexdigest()[:24]
 

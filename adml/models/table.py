@@ -96,7 +96,9 @@ class Table:
         sites = self._sites(frame) if "combat" in self.state else None
         frame = frame[self.columns]
         raw = np.empty(frame.shape)
-        plain = np.array([is_numeric_dtype(kind) for kind in frame.dtypes]) & ~self.is_text
+        kinds = frame.dtypes.tolist()
+        numeric = set(filter(is_numeric_dtype, set(kinds)))
+        plain = np.array([kind in numeric for kind in kinds]) & ~self.is_text
         raw[:, plain] = frame.loc[:, plain].to_numpy(float, na_value=np.nan)
         for j in np.flatnonzero(~plain | np.isinf(np.where(plain, raw, 0)).any(0)):
             values = frame.iloc[:, j]
@@ -198,7 +200,7 @@ def as_frame(X: Any) -> pd.DataFrame:
 
 
 def _require(frame: pd.DataFrame, columns: list[str]) -> None:
-    present = set(frame.columns)
+    present = set(frame.columns.tolist())
     if missing := [column for column in columns if column not in present]:
         others = f" and {len(missing) - 1} more" if len(missing) > 5 else ""
         named = ", ".join(f"'{c}'" for c in (missing[:1] if others else missing))

@@ -152,14 +152,18 @@ class ExtraTrees(Settings):
     depth: Count = 12
     leaf_size: Count = 3
     feature_share: Fraction = 0.6
+    rows: Count = 3000  # of a larger cohort, each tree draws this many
 
 
 def fit_extra_trees(split: Split, settings: ExtraTrees) -> State:
+    large = len(split.train.y) > settings.rows
     model = ensemble.ExtraTreesClassifier(
         settings.trees,
         max_depth=settings.depth,
         min_samples_leaf=settings.leaf_size,
         max_features=settings.feature_share,
+        bootstrap=large,
+        max_samples=settings.rows if large else None,
         random_state=split.seed,
     )
     return trees.from_forest(model.fit(split.train.X, split.train.y)) | {"votes": True}

@@ -1,20 +1,17 @@
 """The parts of a report that need each fold's fitted model: importance, and checks of synthetic rows."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from adml.data.layout import Layout
-from adml.evaluation.fidelity import Fidelity, Sample, fidelity
-from adml.evaluation.importance import permutation_effects, summarise
+from adml.evaluation.importance import summarise
 from adml.evaluation.subgroups import one_per_person
-from adml.models import generator
 from adml.report.evidence import Evidence, Part, Reliance, Synthetic
-from adml.stages import outcomes
+from adml.stages import evaluate_jobs, outcomes
 from adml.stages.experiment import Experiment
-from adml.stages.jobs import Fit, Job
+from adml.stages.jobs import Job
 from adml.stages.results import Result
 
 # Budgets count rows to score, not seconds, so that a report is the same on any machine.
@@ -22,7 +19,6 @@ ITEM_ROWS, GROUP_ROWS = 12_000, 3_000
 MIN_SUBJECTS = 8  # per item; with more items than allow for that, only groups are tried
 MAX_FOLDS = 10
 MAX_FIDELITY_FOLDS = 5
-SYNTHETIC_ROWS = 1000
 
 Parts = dict[Part, list[str]]  # with each part's columns
 
@@ -56,44 +52,6 @@ def _held_out(experiment: Experiment) -> dict[int, np.ndarray]:
     return chosen
 
 
-def _effects(levels: list[tuple[Parts, int]], rows: np.ndarray, share: float, fit: Fit) -> list[np.ndarray]:
-    """`share` is this fold's part of the subjects that are tried."""
-    model = fit.classifier()
-    raw, y = model.table_.encode(fit.test.X)[rows], fit.test.y[rows]
-    position = {column: k for k, column in enumerate(model.table_.columns)}
-    return [
-        permutation_effects(
-            model.probabilities,
-            raw,
-            y,
-            [[position[column] for column in columns] for columns in parts.values()],
-            math.ceil(n * share),
-            seed=fit.data.seed,
-        )
-        for parts, n in levels
-    ]
-
-
-def _fidelity(fold: int, fit: Fit) -> Fidelity | None:
-    """For the first inner split's generator, against the very rows that it was trained on."""
-    (step,) = outcomes.steps(fit.model, "generator")
-    # From one seed, all folds would make nearly the same rows, and the figures pool the folds.
-    real, seed = fit.data.split(0).train, fit.data.seed + fold
-    made, y = generator.sample(fit.states(step)[0], SYNTHETIC_ROWS, seed)
-    # Both kinds of row get the same blanks and the same filling, or the filling would tell them apart.
-    made = generator.with_blanks(made, y, real, np.random.default_rng(seed))
-    fill = np.ma.median(np.ma.masked_invalid(real.raw), axis=0).filled(0)
-    train, held_out, made = (
-        np.where(np.isnan(x), fill, x) for x in (real.raw, fit.data.table.encode(fit.test.X), made)
-    )
-    return fidelity(
-        Sample(train, real.y, np.arange(len(train))),
-        Sample(held_out, fit.test.y, fit.test.groups),
-        Sample(made, y, np.arange(len(y))),
-        seed=seed,
-    )
-
-
 def examine(
     experiment: Experiment, evidence: Evidence, results: Sequence[Result]
 ) -> tuple[Reliance, Synthetic | None]:
@@ -102,9 +60,13 @@ def examine(
     champion = by_label[evidence.champion.label].model(experiment)
     levels = _parts(champion.estimator.layout_for(experiment.cohort.X))
     n_subjects = sum(map(len, held_out.values()))
+    columns_of = [(list(parts.values()), n) for parts, n in levels]
     scoring, checking = [], []
     for fold, rows in held_out.items():
-        estimator, work = champion.for_fold(fold), partial(_effects, levels, rows, len(rows) / n_subjects)
+        estimator, work = (
+            champion.for_fold(fold),
+            partial(evaluate_jobs.effects, columns_of, rows, len(rows) / n_subjects),
+        )
         scoring.append(Job(champion.label, estimator, fold, estimator.outputs(), work))
 
     maker = next(
@@ -114,7 +76,15 @@ def examine(
         model = by_label[maker.label].model(experiment)
         for fold in list(held_out)[:MAX_FIDELITY_FOLDS]:
             if steps := outcomes.steps(model.for_fold(fold), "generator"):
-                checking.append(Job(model.label, model.for_fold(fold), fold, steps, partial(_fidelity, fold)))
+                checking.append(
+                    Job(
+                        model.label,
+                        model.for_fold(fold),
+                        fold,
+                        steps,
+                        partial(evaluate_jobs.synthetic_checks, fold),
+                    )
+                )
 
     done = {id(job): outcome for job, outcome in experiment.run(scoring + checking, "Examining the models")}
     importance: Reliance = {}

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,9 @@ from adml.errors import UserError
 from adml.models import state
 from adml.models.base import Classifier, rows_digest
 from adml.models.settings import dotted
-from adml.models.state import State
 from adml.models.steps import Cache, Step, in_order
 from adml.stages import console, jobs
-from adml.stages.jobs import Done, Job, Subjects
+from adml.stages.jobs import Done, Job, Subjects, mean_curves, mean_metrics
 from adml.stages.pipeline import Pipeline
 from adml.stages.workers import Workers
 from adml.tracking.registry import Registry
@@ -40,6 +40,7 @@ class Experiment:
         self.registry = Registry(self.runs.client)
         self.unparented: dict[str, str] = {}  # step key -> its run, until a summary run adopts it
         self._rows: dict[int, str] = {}
+        self._setups: WeakKeyDictionary[Classifier, str] = WeakKeyDictionary()
 
     def fold_name(self, fold: int) -> str:
         if fold == len(self.folds):
@@ -68,7 +69,9 @@ class Experiment:
         if fold not in self._rows:
             train = self.subjects(fold)[0]
             self._rows[fold] = rows_digest(train.X, train.y, train.groups)
-        return model.root(self._rows[fold], model.layout_for(self.cohort.X))
+        if model not in self._setups:
+            self._setups[model] = model.setup(model.layout_for(self.cohort.X))
+        return state.digest(self._rows[fold], self._setups[model])
 
     def run(self, todo: Sequence[Job], title: str) -> Iterator[tuple[Job, Any]]:
         """Yield each job with its outcome as it ends. Steps are stored as they come, and fitted only once."""
@@ -151,24 +154,3 @@ class Experiment:
                 f"{where}: a worker died, perhaps for lack of memory. Run again with fewer --jobs; "
                 "finished work is kept."
             ) from None
-
-
-def mean_metrics(states: Sequence[State]) -> dict[str, float]:
-    """The mean of each number under "metrics", over the states that have it."""
-    found = [s.get("metrics", {}) for s in states]
-    return {
-        name: float(np.mean([m[name] for m in found if name in m]))
-        for name in dict.fromkeys(n for m in found for n in m)
-    }
-
-
-def mean_curves(states: Sequence[State]) -> dict[str, list[float]]:
-    """The mean of each curve. One that stopped early keeps its last value."""
-    means = {}
-    for name in states[0].get("curves", {}):
-        curves = [s["curves"][name] for s in states]
-        longest = max(map(len, curves))
-        means[name] = np.mean(
-            [np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], 0
-        ).tolist()
-    return means

@@ -12,8 +12,7 @@ from adml.models.encoders import Encoders
 from adml.models.networks import on_arrays
 from adml.models.state import State, digest
 from adml.models.steps import Step
-from adml.stages.experiment import mean_curves, mean_metrics
-from adml.stages.jobs import Fit, named
+from adml.stages.jobs import Fit, mean_curves, mean_metrics, named
 
 
 def steps(model: Classifier, kind: str) -> list[Step]:

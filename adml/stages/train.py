@@ -13,8 +13,8 @@ from adml.models.state import State
 from adml.models.steps import in_order, source_digest
 from adml.models.table import Table
 from adml.stages import card, outcomes, results
-from adml.stages.experiment import Experiment, mean_curves
-from adml.stages.jobs import Job
+from adml.stages.experiment import Experiment
+from adml.stages.jobs import Job, mean_curves
 from adml.stages.pipeline import Model
 from adml.stages.results import KIND, MODEL_FILE, RESULT, Result
 from adml.tracking import packaging

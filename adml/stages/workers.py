@@ -3,11 +3,13 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from tempfile import gettempdir
 from typing import Any
 
 from joblib import cpu_count
@@ -16,10 +18,37 @@ from adml import collect_less
 from adml.errors import UserError
 
 GPU_JOBS = 4  # by default; each process takes its own share of the GPU's memory
+# Never a fork of the driver, which neither CUDA nor OpenMP survives. The fork server's socket lies in the
+# temporary folder, and a socket's path must be short.
+_START = "forkserver" if sys.platform == "linux" and len(os.fsencode(gettempdir())) < 70 else "spawn"
+
+
+def start_fork_server(jobs: int | None) -> None:
+    """Have one process import what all workers need. Called early, it does so while the driver imports."""
+    if _START == "forkserver" and (jobs or cpu_count()) > 1:
+        from multiprocessing import forkserver
+
+        forkserver.set_forkserver_preload(["adml.stages.preload"])
+        with _own_import_path():
+            forkserver.ensure_running()
+
+
+@contextmanager
+def _own_import_path() -> Iterator[None]:
+    """A process started here imports as the driver does, and not a user's select.py from this folder."""
+    changes = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    before = {name: os.environ[name] for name in changes if name in os.environ}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name in changes:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 class Workers(ExitStack):
-    """Nothing is started until the first job. Leaving the `with` block stops whatever still runs."""
+    """No worker is started until the first job. Leaving the `with` block stops whatever still runs."""
 
     def __init__(self, jobs: int | None = None, scheduler: str | None = None, *, gpu: bool = False) -> None:
         super().__init__()
@@ -38,7 +67,8 @@ class Workers(ExitStack):
         future: Future = Future()
         try:
             if self.scheduler or self.jobs > 1:
-                return self._executor.submit(function, *arguments)
+                with _own_import_path():
+                    return self._executor.submit(function, *arguments)
             future.set_result(function(*arguments))
         except Exception as error:
             future.set_exception(error)
@@ -70,8 +100,8 @@ class Workers(ExitStack):
     def _executor(self) -> Executor:
         if self.scheduler:
             return self._cluster.get_executor(pure=False)
-        # Spawned, because neither CUDA nor OpenMP survives a fork.
-        pool = ProcessPoolExecutor(self.jobs, multiprocessing.get_context("spawn"), _follow_driver)
+        start_fork_server(self.jobs)
+        pool = ProcessPoolExecutor(self.jobs, multiprocessing.get_context(_START), _follow_driver)
         self.callback(_stop, pool)
         return pool
 

@@ -102,6 +102,18 @@ def test_four_commands_at_once_in_an_empty_folder_leave_one_champion(tmp_path):
     assert len(query(tmp_path, "SELECT version FROM model_versions")) == 1
 
 
+@pytest.mark.parametrize("scratch", [None, "long" * 30])
+def test_workers_start_beside_the_users_scripts_and_under_a_long_temporary_path(folder, scratch):
+    study, changes = write_study(folder, pipeline=LIGHT), {}
+    if scratch:
+        (folder / scratch).mkdir()
+        changes["TMPDIR"] = str(folder / scratch)
+    for name in ("select", "signal", "torch"):
+        (folder / f"{name}.py").write_text("raise SystemExit('This script was run.')")
+    done = finish(folder, "adml", "baselines", *study, "--jobs", 2, "--json", env=environment(**changes))
+    assert json.loads(done)["models"]["early_fusion"]["auc"] > 0.8
+
+
 def test_a_full_disk_is_one_message_and_the_next_run_recovers(folder):
     study = write_study(folder, pipeline=LIGHT)
 

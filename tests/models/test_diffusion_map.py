@@ -38,6 +38,7 @@ def test_all_coordinates_together_reproduce_diffusion_distances(time):
 )
 def test_eigenpairs_agree_with_a_dense_solve(x, monkeypatch):
     monkeypatch.setattr(neighbours, "BLOCK", 5000)
+    monkeypatch.setattr(neighbours, "MIN_QUERIES", 1)
     for count, scale in zip((10, 25), fit_maps(x, (10, 25), 6, 1, 0)["scales"]):
         transition, stationary = walk(x, count)
         root = np.sqrt(stationary)[:, None]

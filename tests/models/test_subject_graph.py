@@ -12,6 +12,7 @@ X, NEW = np.split(np.random.default_rng(0).standard_normal((70, 6)).astype(np.fl
 @pytest.fixture(autouse=True)
 def several_blocks(monkeypatch):
     monkeypatch.setattr(neighbours, "BLOCK", 400)
+    monkeypatch.setattr(neighbours, "MIN_QUERIES", 1)
 
 
 def adjacency(links, n):
