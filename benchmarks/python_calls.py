@@ -1,0 +1,37 @@
+"""Time the Python interface in a folder that benchmarks.commands has filled. Prints seconds by name."""
+
+import json
+import time
+from contextlib import contextmanager
+
+import pandas as pd
+
+seconds = {}
+
+
+@contextmanager
+def timing(name: str):
+    began = time.perf_counter()
+    yield
+    seconds[name] = time.perf_counter() - began
+
+
+def main() -> None:
+    import mlflow
+
+    from adml import GraphFusionClassifier, MFFGCNClassifier
+
+    table, new = pd.read_csv("table.csv"), pd.read_csv("new.csv")
+    for estimator in (GraphFusionClassifier, MFFGCNClassifier):
+        model = estimator().set_params(bagging__splits=1)
+        with timing(f"`{estimator.__name__}.fit`, one member"):
+            model.fit(table.drop(columns=["id", "dx"]), table["dx"])
+    with timing("`mlflow.pyfunc`: load graph_fusion"):
+        model = mlflow.pyfunc.load_model("models:/table-classifier@graph_fusion")
+    with timing("its `predict`, 10,000 rows"):
+        model.predict(new)
+    print(json.dumps(seconds))
+
+
+if __name__ == "__main__":
+    main()
