@@ -72,7 +72,7 @@ def parse_numbers(cells: np.ndarray | pd.Series) -> np.ndarray:
     if isinstance(cells, pd.Series) and pd.api.types.is_numeric_dtype(cells.dtype):
         return cells.to_numpy(dtype=float, na_value=np.nan)
     text = as_arrow(cells)
-    # Of what ends in a digit, Arrow reads exactly what NUMBER matches, and sooner than that can be asked.
+    # Of the cells that end in a digit, Arrow casts just those that NUMBER matches, and trying is quicker.
     plain = pc.less(pc.binary_length(pc.ascii_rtrim(text, digits)), pc.binary_length(text))
     try:
         parsed = text.filter(plain).cast(pa.float64())

@@ -63,10 +63,8 @@ def examine(
     columns_of = [(list(parts.values()), n) for parts, n in levels]
     scoring, checking = [], []
     for fold, rows in held_out.items():
-        estimator, work = (
-            champion.for_fold(fold),
-            partial(evaluate_jobs.effects, columns_of, rows, len(rows) / n_subjects),
-        )
+        estimator = champion.for_fold(fold)
+        work = partial(evaluate_jobs.effects, columns_of, rows, len(rows) / n_subjects)
         scoring.append(Job(champion.label, estimator, fold, estimator.outputs(), work))
 
     maker = next(
@@ -76,15 +74,8 @@ def examine(
         model = by_label[maker.label].model(experiment)
         for fold in list(held_out)[:MAX_FIDELITY_FOLDS]:
             if steps := outcomes.steps(model.for_fold(fold), "generator"):
-                checking.append(
-                    Job(
-                        model.label,
-                        model.for_fold(fold),
-                        fold,
-                        steps,
-                        partial(evaluate_jobs.synthetic_checks, fold),
-                    )
-                )
+                work = partial(evaluate_jobs.synthetic_checks, fold)
+                checking.append(Job(model.label, model.for_fold(fold), fold, steps, work))
 
     done = {id(job): outcome for job, outcome in experiment.run(scoring + checking, "Examining the models")}
     importance: Reliance = {}

@@ -6,7 +6,7 @@ import numpy as np
 
 from adml.evaluation.fidelity import Fidelity, Sample, fidelity
 from adml.evaluation.importance import permutation_effects
-from adml.models import generator
+from adml.models import column_stats, generator
 from adml.stages import outcomes
 from adml.stages.jobs import Fit
 
@@ -41,7 +41,7 @@ def synthetic_checks(fold: int, fit: Fit) -> Fidelity | None:
     made, y = generator.sample(fit.states(step)[0], SYNTHETIC_ROWS, seed)
     # Both kinds of row get the same blanks and the same filling, or the filling would tell them apart.
     made = generator.with_blanks(made, y, real, np.random.default_rng(seed))
-    fill = np.ma.median(np.ma.masked_invalid(real.raw), axis=0).filled(0)
+    fill = np.nan_to_num(column_stats.medians(real.raw))
     train, held_out, made = (
         np.where(np.isnan(x), fill, x) for x in (real.raw, fit.data.table.encode(fit.test.X), made)
     )
