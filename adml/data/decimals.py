@@ -31,18 +31,19 @@ def _shown(marks: dict[str, set[str]]) -> set[str]:
     return {mark for possible in marks.values() if len(possible) == 1 for mark in possible}
 
 
-def _has_marks(cells: pa.Array) -> bool:
+def _has_marks(column: pd.Series) -> bool:
     """Whether a comma or a gap stands between two digits. One long text is far quicker to search."""
+    cells = as_arrow(column).drop_null()
     text = pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), pa.scalar("\n", cells.type))
     return pc.match_substring_regex(text, f"[0-9][,{_GAPS}][0-9]")[0].as_py()
 
 
 def with_decimal_points(table: Table, decimal: str | None, verbatim: set[str | None]) -> Table:
     """Numbers rewritten plainly. '1,234' follows its column, then the rest of the file, then `decimal`."""
-    columns = {c: as_arrow(cells).drop_null() for c, cells in table.cells.items() if c not in verbatim}
+    columns = {c: cells for c, cells in table.cells.items() if c not in verbatim}
     if decimal != "," and not any(map(_has_marks, columns.values())):
         return table
-    marks = {c: {cell: _marks(cell) for cell in cells.unique().to_pylist()} for c, cells in columns.items()}
+    marks = {c: {cell: _marks(cell) for cell in cells.dropna().unique().tolist()} for c, cells in columns.items()}
     # A stray '1,2' among words is no number.
     marks = {c: found for c, found in marks.items() if 2 * sum(map(bool, found.values())) >= len(found) - 2}
     in_file = set().union(*map(_shown, marks.values()))

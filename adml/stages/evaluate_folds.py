@@ -74,8 +74,8 @@ def examine(
         model = by_label[maker.label].model(experiment)
         for fold in list(held_out)[:MAX_FIDELITY_FOLDS]:
             if steps := outcomes.steps(model.for_fold(fold), "generator"):
-                work = partial(evaluate_jobs.synthetic_checks, fold)
-                checking.append(Job(model.label, model.for_fold(fold), fold, steps, work))
+                check = partial(evaluate_jobs.synthetic_checks, fold)
+                checking.append(Job(model.label, model.for_fold(fold), fold, steps, check))
 
     done = {id(job): outcome for job, outcome in experiment.run(scoring + checking, "Examining the models")}
     importance: Reliance = {}
