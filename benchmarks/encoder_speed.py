@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 from torch.utils.flop_counter import FlopCounterMode
 from torch_geometric.nn import TransformerConv, global_max_pool
 
+from adml import collect_less
 from adml.data.atlas import atlas
 from adml.models import encoders
 from adml.models.steps import limited
@@ -97,6 +98,7 @@ def step_ms(make: Callable, steps: int, precision: str) -> list[float]:
 
 
 def main() -> None:
+    collect_less()  # for the peers too, which would otherwise lose much of their time to page faults
     print("| training step, batch 32 | 62 nodes, ms | 170 nodes, ms | together | against PyG fp32 |")
     print("|---|---|---|---|---|")
     with limited(1):

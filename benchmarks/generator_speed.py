@@ -8,7 +8,7 @@ import torch
 from ctgan import TVAE
 from torch import nn
 
-from adml import TabularDiffusion
+from adml import TabularDiffusion, collect_less
 from adml.data.layout import Layout
 from adml.models.steps import limited
 from adml.models.table import Preprocessing, Table
@@ -74,6 +74,7 @@ def textbook(X, y, n_steps=1000, n_updates=4000):
 
 
 def main() -> None:
+    collect_less()  # for the peers too, which would otherwise lose much of their time to page faults
     _, train, _, y_train, _ = data = halves("simulated-nacc", 0, test_size=0.2)
     torch.optim.Adam(nn.Linear(1, 1).parameters())  # torch's lazy imports belong to no generator
     print(f"| generator | seconds | {' | '.join(HEADER[:2])} |\n|---|---|---|---|")

@@ -14,6 +14,7 @@ from scipy.linalg import subspace_angles
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from adml import collect_less
 from adml.models.diffusion_map import fit_maps
 from adml.models.mffgcn import Maps, MFFGCNClassifier, Network, Views, build_network
 from adml.models.neighbours import GRID
@@ -47,18 +48,20 @@ class PyGBranch(nn.Module):
         from torch_geometric.nn import GCNConv
 
         super().__init__()
-        self.branch, self.layers = branch, nn.ModuleList()
+        self.branch, self.layers, self.edge_index = branch, nn.ModuleList(), None
         for layer, bias in zip(branch.layers, branch.biases):
             conv = GCNConv(layer.in_features, layer.out_features, cached=branch.reach is None)
             conv.lin.weight, conv.bias = layer.weight, bias
             self.layers.append(conv)
 
     def forward(self, view: View, heard: None) -> tuple[Tensor, None]:
-        (x, edges), weight = view, None
-        edge_index = torch.stack([edges.senders, edges.receivers])
+        (x, edges, _), weight = view, None
+        if self.edge_index is None:
+            self.edge_index = torch.stack([edges.senders, edges.receivers]).long()
+        senders, receivers = edge_index = self.edge_index
         if self.branch.reach is not None:
             u = x @ self.branch.metric / self.branch.reach
-            gap = u.index_select(0, edges.receivers) - u.index_select(0, edges.senders)
+            gap = u.index_select(0, receivers) - u.index_select(0, senders)
             weight = torch.exp(-gap.square().sum(1) / 2)
         for layer in self.layers:
             x = layer(x, edge_index, weight).relu()
@@ -83,10 +86,11 @@ def epochs(n: int) -> tuple[float, float]:
             return cross_entropy(network(inputs).logits, labels)
 
         step = Stepper(list(network.parameters()), loss, settings, replay=False)
-        return lambda: seconds(lambda: step(labels))
+        return lambda: seconds(lambda: [step(labels) for _ in range(5)]) / 5
 
+    # Each side runs five epochs in a row, as training does, and then the other has its turn.
     timers = [timer(ours), timer(theirs)]
-    first, second = zip(*([time_it() for time_it in timers] for _ in range(15)))
+    first, second = zip(*([time_it() for time_it in timers] for _ in range(3 + 30_000 // n)))
     return median(first), median(second)
 
 
@@ -115,6 +119,7 @@ def unbagged_fit(n: int) -> tuple[float, float]:
 
 
 def main() -> None:
+    collect_less()  # for the peers too, which would otherwise lose much of their time to page faults
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
         (small_seconds, _), (large_seconds, peak) = fresh.map(unbagged_fit, (SMALL, LARGE))
     print("| simulated subjects, one thread | adml | peer | ratio | target |\n|---|---|---|---|---|")

@@ -43,7 +43,9 @@ def with_decimal_points(table: Table, decimal: str | None, verbatim: set[str | N
     columns = {c: cells for c, cells in table.cells.items() if c not in verbatim}
     if decimal != "," and not any(map(_has_marks, columns.values())):
         return table
-    marks = {c: {cell: _marks(cell) for cell in cells.dropna().unique().tolist()} for c, cells in columns.items()}
+    marks = {
+        c: {cell: _marks(cell) for cell in cells.dropna().unique().tolist()} for c, cells in columns.items()
+    }
     # A stray '1,2' among words is no number.
     marks = {c: found for c, found in marks.items() if 2 * sum(map(bool, found.values())) >= len(found) - 2}
     in_file = set().union(*map(_shown, marks.values()))

@@ -129,9 +129,13 @@ class Views:
     def _views(self, inputs: dict[str, np.ndarray], links: dict[str, np.ndarray], device: str) -> list[View]:
         shape = (len(inputs["features"]), self.n)
         edges = {name: Edges(torch.as_tensor(pairs, device=device), shape) for name, pairs in links.items()}
-        return [
-            View(torch.as_tensor(inputs[name], device=device), edges[g]) for name, g in self.graph_of.items()
-        ]
+        views = []
+        for name, graph in self.graph_of.items():
+            x, gaps = torch.as_tensor(inputs[name], device=device), None
+            if graph != "features":
+                gaps = edges[graph].gaps(x, torch.as_tensor(self.inputs[name], device=device))
+            views.append(View(x, edges[graph], gaps))
+        return views
 
 
 def build_network(settings: Network, shapes: list[State], n_classes: int) -> MFFGCN:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from adml.nn.layers import Dropout
-from adml.nn.propagation import Edges
+from adml.nn.propagation import Edges, squared_lengths
 
 
 class View(NamedTuple):
@@ -15,11 +15,10 @@ class View(NamedTuple):
 
     x: Tensor  # (subjects, d)
     edges: Edges  # from training subjects to these, without self-loops
+    gaps: Tensor | None = None  # for a learned adjacency: `edges.gaps`, which training does not change
 
 
-# What the training subjects tell their listeners in one branch: their place under the learned
-# metric, and their message in each layer.
-Sent = dict[str | int, Tensor]
+Sent = list[Tensor]  # what the training subjects tell their listeners in one branch: a message per layer
 
 
 class Branch(nn.Module):
@@ -40,24 +39,20 @@ class Branch(nn.Module):
 
     def forward(self, view: View, heard: Sent | None = None) -> tuple[Tensor, Sent]:
         """Without `heard`, the subjects are the training subjects, and hear each other."""
-        x, edges = view
-        sent: Sent = {}
+        x, edges, gaps = view
+        sent: Sent = []
         heard = heard or sent
         weight, degree = None, edges.counts.to(x.dtype)
         if self.reach is not None:
-            # -|u_i - u_j|^2 / 2 = u_i . u_j - |u_i|^2 / 2 - |u_j|^2 / 2. The terms cancel, which single
-            # precision would not survive far from the origin.
-            sent["place"] = u = x.double() @ (self.metric.double() / self.reach)
-            sent["half"] = half = u.square().sum(1) / 2
-            halves = half.index_select(0, edges.receivers) + heard["half"].index_select(0, edges.senders)
-            weight = (edges.dots(u, heard["place"]) - halves).to(x.dtype).exp()
-            degree = torch.zeros_like(degree).index_add(0, edges.receivers, weight)
+            assert gaps is not None
+            weight = (squared_lengths(gaps, self.metric / self.reach) * -0.5).exp()
+            degree = torch.segment_reduce(weight, "sum", offsets=edges.offsets, unsafe=True)
         scale = (1 + degree).rsqrt()[:, None]
         for k, (dropout, layer, bias) in enumerate(zip(self.dropouts, self.layers, self.biases)):
             x = dropout(x)
-            sent[k] = scale * layer(x)
+            sent.append(scale * layer(x))
             own = self.roots[k](x) + bias if self.roots else bias
-            x = torch.addcmul(own, scale, edges.sum(heard[k], weight) + sent[k]).relu()
+            x = torch.addcmul(own, scale, edges.sum(heard[k], weight).add_(sent[k])).relu_()
         return x, sent
 
 
@@ -78,12 +73,13 @@ class MFFGCN(nn.Module):
     def forward(self, views: Sequence[View], heard: Sequence[Sent] | None = None) -> Output:
         """New subjects are scored by passing the training subjects' `sent` as `heard`."""
         outputs, sent = zip(*(b(views[i], heard[i] if heard else None) for i, b in enumerate(self.branches)))
-        z = torch.stack(outputs, 1)  # (subjects, branches, d)
-        attention = self.attention(z.flatten(1)).softmax(1)
+        # Subjects run along the last axis here, since the others are too short to vectorise.
+        z = torch.cat(outputs, 1).T  # (branches * d, subjects)
+        attention = torch.addmm(self.attention.bias[:, None], self.attention.weight, z).softmax(0)
         # [a Z1 | b Z2 | c Z3] W = a Z1 W1 + b Z2 W2 + c Z3 W3
-        blocks = self.head.weight.unflatten(1, z.shape[1:])
-        votes = torch.einsum("nbd,cbd->nbc", z, blocks) + self.head.bias
-        return Output((attention[..., None] * votes).sum(1), attention, list(sent), votes)
+        blocks = torch.block_diag(*self.head.weight.chunk(len(outputs), 1))
+        votes = (blocks @ z).unflatten(0, (len(outputs), -1)) + self.head.bias[:, None]
+        return Output((attention[:, None] * votes).sum(0).T, attention.T, list(sent), votes.permute(2, 0, 1))
 
     def costs(self, on_inputs: float, on_neighbours: float) -> dict[Tensor, float]:
         """Each weight matrix's factor in the ridge penalty: 1, plus `on_inputs` where subjects' values enter.
