@@ -10,7 +10,7 @@ import pytest
 import requests
 
 from adml.tracking import store
-from tests.support import answer, environment, invoke, server, subjects, write_study
+from tests.support import answer, environment, invoke, server, subjects, wait_until, write_study
 
 URI = "models:/clinic-classifier@champion"
 ROWS = subjects(6, seed=3)[0].assign(
@@ -173,4 +173,4 @@ def test_the_ui_opens_on_the_run_table(home):
         found = requests.post(f"{address}/api/2.0/mlflow/runs/search", json={"experiment_ids": ["1"]}).json()
         names = {run["info"]["run_name"] for run in found["runs"]}
         assert {"prepare", "graph_fusion", "pretrain · graph_fusion", "head · fold 2"} <= names
-        assert f"{address}/#/experiments/1/runs" in (home / "server.log").read_text()
+        wait_until(lambda: f"{address}/#/experiments/1/runs" in (home / "server.log").read_text(), 30)
