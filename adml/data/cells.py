@@ -62,6 +62,13 @@ def _unusual_number(text: str) -> float:
     return float(text) if re.match(NUMBER, text) else np.inf
 
 
+def numeric_columns(frame: pd.DataFrame) -> np.ndarray:
+    """Which columns have a numeric type. Each type is asked about once, however wide the frame."""
+    kinds = frame.dtypes.tolist()
+    numeric = set(filter(pd.api.types.is_numeric_dtype, set(kinds)))
+    return np.array([kind in numeric for kind in kinds], dtype=bool)
+
+
 def as_arrow(cells: np.ndarray | pd.Series) -> pa.Array:
     text = pa.array(pd.array(cells, dtype=TEXT, copy=False))
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text

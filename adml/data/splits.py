@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from adml.data.cells import to_text
+from adml.data.cells import numeric_columns, to_text
 from adml.errors import UserError
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def comparable(X: pd.DataFrame) -> tuple[np.ndarray, list[list[str]]]:
 
     Single precision hides the last digits, which spreadsheets and CSV writers round differently.
     """
-    numeric = np.array([pd.api.types.is_numeric_dtype(dtype) for dtype in X.dtypes], dtype=bool)
+    numeric = numeric_columns(X)
     matrix = np.empty(X.shape, dtype=np.float32)
     with np.errstate(over="ignore"):
         matrix[:, numeric] = X.loc[:, numeric].to_numpy(dtype=float, na_value=np.nan) + 0.0

@@ -83,7 +83,7 @@ class Estimator(Settings):
         return (self.layout or Layout.flat(frame.columns)).select(self.keep, self.drop)
 
     def setup(self, layout: Layout) -> str:
-        """A hash of what all steps depend on. With the `rows_digest`, it makes the root of their keys."""
+        """A hash of what all steps depend on."""
         shared = [asdict(layout), self.preprocessing.to_dict(), self.bagging.to_dict(), self.random_state]
         return digest(shared, self._device(), self.threads, source_digest("data", "nn", "models"))
 
@@ -101,7 +101,7 @@ class Estimator(Settings):
         if labels.dtype.kind == "f" and (classes % 1).any():
             raise UserError("y is continuous. Turn it into classes first.")
         layout = self.layout_for(frame)
-        root = digest(rows_digest(frame, labels, groups), self.setup(layout))
+        root = root_of(rows_digest(frame, labels, groups), self.setup(layout))
         # Sorting by content makes the fit independent of the order of rows.
         used = frame[frame.columns.intersection(layout.columns).sort_values()]
         order = np.lexsort((codes, pd.util.hash_pandas_object(used, index=False)))
@@ -261,6 +261,11 @@ class Classifier(ClassifierMixin, Estimator):
                 )
                 for part in self.parts()
             ]
+
+
+def root_of(rows: str, setup: str) -> str:
+    """What every step's key starts from, given the `rows_digest` and the model's `setup`."""
+    return digest(rows, setup)
 
 
 def rows_digest(frame: pd.DataFrame, y: np.ndarray, groups: Any) -> str:

@@ -15,7 +15,7 @@ from pandas.api.types import is_numeric_dtype
 from pydantic import TypeAdapter
 from sklearn.impute import KNNImputer
 
-from adml.data.cells import to_numbers, to_text
+from adml.data.cells import numeric_columns, to_numbers, to_text
 from adml.data.layout import Layout
 from adml.errors import UserError, did_you_mean
 from adml.models import column_stats, combat
@@ -96,9 +96,7 @@ class Table:
         sites = self._sites(frame) if "combat" in self.state else None
         frame = frame[self.columns]
         raw = np.empty(frame.shape)
-        kinds = frame.dtypes.tolist()
-        numeric = set(filter(is_numeric_dtype, set(kinds)))
-        plain = np.array([kind in numeric for kind in kinds]) & ~self.is_text
+        plain = numeric_columns(frame) & ~self.is_text
         raw[:, plain] = frame.loc[:, plain].to_numpy(float, na_value=np.nan)
         for j in np.flatnonzero(~plain | np.isinf(np.where(plain, raw, 0)).any(0)):
             values = frame.iloc[:, j]

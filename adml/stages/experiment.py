@@ -13,7 +13,7 @@ from adml.data.cohort import Cohort
 from adml.data.splits import outer_splits
 from adml.errors import UserError
 from adml.models import state
-from adml.models.base import Classifier, rows_digest
+from adml.models.base import Classifier, root_of, rows_digest
 from adml.models.settings import dotted
 from adml.models.steps import Cache, Step, in_order
 from adml.stages import console, jobs
@@ -71,7 +71,7 @@ class Experiment:
             self._rows[fold] = rows_digest(train.X, train.y, train.groups)
         if model not in self._setups:
             self._setups[model] = model.setup(model.layout_for(self.cohort.X))
-        return state.digest(self._rows[fold], self._setups[model])
+        return root_of(self._rows[fold], self._setups[model])
 
     def run(self, todo: Sequence[Job], title: str) -> Iterator[tuple[Job, Any]]:
         """Yield each job with its outcome as it ends. Steps are stored as they come, and fitted only once."""
