@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from torch_geometric.nn import TransformerConv, global_max_pool
 
 from adml import collect_less
-from adml.data.atlas import atlas
+from adml.data.studies.atlas import atlas
 from adml.models import encoders
 from adml.models.steps import limited
 

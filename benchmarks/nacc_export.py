@@ -18,8 +18,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from adml.data.atlas import FILES
-from adml.data.items import read_items
+from adml.data.studies.atlas import FILES
+from adml.data.studies.items import read_items
 
 COLUMNS, VISITS, BLOCK = 1000, 4, 10_000
 CASES = {

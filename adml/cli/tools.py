@@ -45,7 +45,7 @@ def _print_csv(frame: "pd.DataFrame") -> None:
 )
 def init(files: tuple[Path, ...], output: Path, **columns: Any) -> None:
     """Write a cohort file for your tables."""
-    from adml.data.init import describe
+    from adml.data.building.template import describe
 
     if output.exists():
         raise UserError(f"{output} exists already. Remove it, or name another file with --output.")

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adml.data.cells import key
 from adml.data.layout import Layout
+from adml.data.reading.cells import key
 from adml.data.recipe import Recipe
 from adml.data.splits import comparable, merge_identical
 from adml.errors import UserError

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from adml.data.build import build
-from adml.data.builtin import BUILT_IN, built_in
+from adml.data.building.build import build
+from adml.data.builtin.catalog import BUILT_IN, built_in
 from adml.data.cohort import Cohort
 from adml.data.spec import CohortSpec, read_spec
 from adml.errors import UserError, did_you_mean

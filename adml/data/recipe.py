@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from adml.data.cells import fold, key, not_a_number, parse_numbers, words
+from adml.data.reading.cells import fold, key, not_a_number, parse_numbers, words
 from adml.data.source import Source
 from adml.errors import UserError
 

@@ -8,13 +8,13 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from adml.data import adni, nacc
-from adml.data.cells import key
-from adml.data.decimals import with_decimal_points
-from adml.data.join import join
-from adml.data.readers import read_table
-from adml.data.regions import freesurfer_corner, from_freesurfer
-from adml.data.table import Table
+from adml.data.building.decimals import with_decimal_points
+from adml.data.reading.cells import key
+from adml.data.reading.files import read_table
+from adml.data.reading.join import join
+from adml.data.reading.raw_table import RawTable
+from adml.data.studies import adni, nacc
+from adml.data.studies.regions import freesurfer_corner, from_freesurfer
 from adml.errors import UserError, did_you_mean
 
 Format = Literal["table", "nacc", "adni"]
@@ -43,7 +43,7 @@ class Source(BaseModel):
     keep: list[str] = []  # the columns to read from a study's own files, besides their keys and regions
     not_ids: list[str] = []  # columns that are not the id, whatever their name suggests
 
-    def read(self, paths: Sequence[Path]) -> Table:
+    def read(self, paths: Sequence[Path]) -> RawTable:
         if not paths:
             raise UserError("Name at least one file.")
         paths = [Path(path) for path in paths]
@@ -57,7 +57,7 @@ class Source(BaseModel):
             joined = join(joined, table, self.max_gap_days)
         return joined
 
-    def _read_one(self, path: Path, name: str, joining: bool) -> Table:
+    def _read_one(self, path: Path, name: str, joining: bool) -> RawTable:
         study = STUDIES.get(self.format)
         table = read_table(path, lambda header: study.choose(header, self.keep) if study else header, name)
         if corner := freesurfer_corner(table.cells.columns):
@@ -79,7 +79,7 @@ class Source(BaseModel):
             table = table.with_keys(id=ids.str.extract(f"({self.id_pattern})")[0].fillna(ids))
         return table
 
-    def _likely_id(self, table: Table, joining: bool) -> str | None:
+    def _likely_id(self, table: RawTable, joining: bool) -> str | None:
         """A column named like a person's id, with many values. A bare 'id' may be the row's: it is last."""
         ruled_out = set(map(key, self.not_ids))
         named = [c for c in table.cells.columns if PERSON_ID.fullmatch(key(c)) and key(c) not in ruled_out]

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from adml.data.readers import encoding_of
+from adml.data.reading.files import encoding_of
 from adml.data.source import Format
 from adml.errors import UserError, did_you_mean
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from adml.data.cells import numeric_columns, to_text
+from adml.data.reading.cells import numeric_columns, to_text
 from adml.errors import UserError
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from adml.data.labels import reference_class
+from adml.data.building.labels import reference_class
 from adml.data.layout import Layout
 from adml.data.splits import inner_splits, merge_identical
 from adml.errors import FitError, UserError

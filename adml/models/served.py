@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adml.data.cells import key
+from adml.data.reading.cells import key
 from adml.data.recipe import BLANKED, Recipe
 from adml.data.splits import chance_of
 from adml.errors import UserError

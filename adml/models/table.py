@@ -15,8 +15,8 @@ from pandas.api.types import is_numeric_dtype
 from pydantic import TypeAdapter
 from sklearn.impute import KNNImputer
 
-from adml.data.cells import numeric_columns, to_numbers, to_text
 from adml.data.layout import Layout
+from adml.data.reading.cells import numeric_columns, to_numbers, to_text
 from adml.errors import UserError, did_you_mean
 from adml.models import column_stats, combat
 from adml.models.settings import Positive, Settings

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adml.data.cells import key
 from adml.data.cohort import Cohort, safe_name
+from adml.data.reading.cells import key
 from adml.data.splits import Fold
 from adml.errors import UserError
 from adml.evaluation.metrics import risk

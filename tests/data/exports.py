@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from adml.data.atlas import FILES, atlas
+from adml.data.studies.atlas import FILES, atlas
 
 N_NACC, N_ADNI = 40, 36
 IDS = [f"NACC{i:06}" for i in range(N_NACC)]

@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from adml.data import builtin
+from adml.data.builtin import catalog as builtin
 from adml.data.load import load_cohort
 from adml.errors import UserError
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adml.data.cells import _unusual_number, parse_numbers, to_numbers, to_text
+from adml.data.reading.cells import _unusual_number, parse_numbers, to_numbers, to_text
 from adml.errors import UserError
 
 

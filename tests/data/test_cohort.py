@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adml.data.init import describe
+from adml.data.building.template import describe
 from adml.data.load import load_cohort
 from adml.errors import UserError
 

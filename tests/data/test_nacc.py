@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adml.data.atlas import FILES
-from adml.data.guards import by_name
-from adml.data.init import describe
-from adml.data.items import read_items
+from adml.data.building.guards import by_name
+from adml.data.building.template import describe
 from adml.data.load import load_cohort
+from adml.data.studies.atlas import FILES
+from adml.data.studies.items import read_items
 from tests.data.exports import IDS, scans
 
 N = len(IDS)

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adml.data import readers
 from adml.data.load import load_cohort
+from adml.data.reading import files as readers
 from adml.data.splits import outer_splits
 from adml.errors import UserError
 

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adml.data.atlas import atlas
-from adml.data.regions import regions_of
+from adml.data.studies.atlas import atlas
+from adml.data.studies.regions import regions_of
 from tests.data.exports import aparc
 
 

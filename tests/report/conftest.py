@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from adml.data.atlas import atlas
 from adml.data.cohort import Cohort
 from adml.data.layout import Layout, Modality
 from adml.data.recipe import Recipe
 from adml.data.splits import outer_splits
+from adml.data.studies.atlas import atlas
 from adml.evaluation.distances import class_distances
 from adml.evaluation.fidelity import Sample, fidelity
 from adml.evaluation.importance import summarise

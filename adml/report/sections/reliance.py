@@ -9,8 +9,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 from scipy.spatial import ConvexHull
 
-from adml.data.atlas import atlas
 from adml.data.layout import Modality
+from adml.data.studies.atlas import atlas
 from adml.evaluation.importance import Importance
 from adml.report.document import Section
 from adml.report.evidence import Evidence, Reliance

@@ -5,28 +5,30 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from adml.data import guards
-from adml.data.cells import key, matching, one_spelling
+from adml.data.building import guards
+from adml.data.building.columns import blank_impossible, draft_recipe
+from adml.data.building.covariates import covariates_of, likely_columns
+from adml.data.building.labels import check_classes, order_classes
+from adml.data.building.modalities import arrange
+from adml.data.building.subjects import read_subjects, with_study_defaults
 from adml.data.cohort import Cohort, safe_name
-from adml.data.columns import blank_impossible, draft_recipe
-from adml.data.covariates import covariates_of, likely_columns
-from adml.data.items import Item
-from adml.data.labels import check_classes, order_classes
 from adml.data.layout import Layout, Modality
-from adml.data.modalities import arrange
+from adml.data.reading.cells import key, matching, one_spelling
+from adml.data.reading.raw_table import RawTable
 from adml.data.recipe import Recipe
-from adml.data.regions import ICV, regions_of
 from adml.data.source import PERSON_ID, STUDIES
 from adml.data.spec import CohortSpec
-from adml.data.subjects import read_subjects, with_study_defaults
-from adml.data.table import Table
+from adml.data.studies.items import Item
+from adml.data.studies.regions import ICV, regions_of
 from adml.errors import UserError
 
 _GUARD_ROWS = 20_000  # in canonical order these are a random sample, and plenty to spot a leak
 _COGNITIVE = ["*mmse*", "*moca*", "adas*", "faq*"]
 
 
-def _candidates(table: Table, spec: CohortSpec, items: dict[str, Item]) -> tuple[list[str], dict[str, str]]:
+def _candidates(
+    table: RawTable, spec: CohortSpec, items: dict[str, Item]
+) -> tuple[list[str], dict[str, str]]:
     """The columns that may be features going by their names, and why others may not."""
     study = STUDIES.get(spec.format or "")
     roles = {table.id_column, *map(table.find, [spec.id, spec.label, spec.site, spec.visit])}
@@ -40,7 +42,7 @@ def _candidates(table: Table, spec: CohortSpec, items: dict[str, Item]) -> tuple
     return [c for c in columns if c in table.cells and c not in left_out and c not in keys], left_out
 
 
-def _unusable(X: pd.DataFrame, table: Table, spec: CohortSpec, vouched_for: set[str]) -> dict[str, str]:
+def _unusable(X: pd.DataFrame, table: RawTable, spec: CohortSpec, vouched_for: set[str]) -> dict[str, str]:
     """Why columns cannot be features, going by their content."""
     has_id = bool(spec.id) or len(spec.tables) > 1
     reasons = {}
@@ -53,7 +55,7 @@ def _unusable(X: pd.DataFrame, table: Table, spec: CohortSpec, vouched_for: set[
     return reasons
 
 
-def _derived(features: list[str], numbers: list[str], table: Table, spec: CohortSpec) -> dict[str, tuple]:
+def _derived(features: list[str], numbers: list[str], table: RawTable, spec: CohortSpec) -> dict[str, tuple]:
     """Cortical volumes relative to head size and, as ADNI's AGE is at baseline, the age at each visit."""
     derived: dict[str, tuple] = {}
     if spec.divide_by_icv and (icv := table.find(*ICV)) in numbers:
@@ -71,7 +73,7 @@ def _renamed(modality: Modality, names: dict[str, str]) -> Modality:
     )
 
 
-def _final_recipe(draft: Recipe, table: Table, columns: list[str], derived: dict[str, tuple]) -> Recipe:
+def _final_recipe(draft: Recipe, table: RawTable, columns: list[str], derived: dict[str, tuple]) -> Recipe:
     """The draft, cut down to the raw columns that the features come from."""
     used = {*columns, *(how[side] for how in derived.values() for side in (0, 2))}
     numbers, texts = ([c for c in own if c in used] for own in (draft.numbers, draft.texts))
@@ -93,7 +95,7 @@ def _final_recipe(draft: Recipe, table: Table, columns: list[str], derived: dict
     )
 
 
-def _remarks(cohort: Cohort, table: Table, spec: CohortSpec) -> list[str]:
+def _remarks(cohort: Cohort, table: RawTable, spec: CohortSpec) -> list[str]:
     """What else the user should know before trusting a score."""
     notes = []
     features = cohort.layout.columns

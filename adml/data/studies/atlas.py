@@ -8,7 +8,7 @@ import pandas as pd
 
 from adml.errors import UserError
 
-FILES = Path(__file__).parent / "files"
+FILES = Path(__file__).parents[1] / "files"
 ATLASES = ("dkt62", "dk68")
 
 

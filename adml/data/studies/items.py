@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from adml.data.cells import key, tidy
-from adml.data.readers import read_table
+from adml.data.reading.cells import key, tidy
+from adml.data.reading.files import read_table
 from adml.errors import UserError
 
 _FIELDS = ("variable", "domains", "min", "max", "missing", "categories", "opt_in")

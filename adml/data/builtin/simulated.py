@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from adml.data.atlas import atlas
 from adml.data.layout import Layout, Modality
+from adml.data.studies.atlas import atlas
 
 Simulation = tuple[pd.DataFrame, np.ndarray, Layout]
 

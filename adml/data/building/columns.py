@@ -5,25 +5,25 @@ import re
 import numpy as np
 import pandas as pd
 
-from adml.data.cells import BOOLEANS, fold, key, matching
-from adml.data.items import Item
+from adml.data.reading.cells import BOOLEANS, fold, key, matching
+from adml.data.reading.raw_table import RawTable
 from adml.data.recipe import Recipe, fingerprint
-from adml.data.regions import regions_of
 from adml.data.source import STUDIES, Source
 from adml.data.spec import CohortSpec
-from adml.data.table import Table
+from adml.data.studies.items import Item
+from adml.data.studies.regions import regions_of
 from adml.errors import UserError
 
 # In units of the distance from the median that nine in ten of a column's different values stay within.
 IMPOSSIBLE, SUSPECT = 10_000, 10
 
 
-def _places(table: Table, column: str, rows: np.ndarray) -> str:
+def _places(table: RawTable, column: str, rows: np.ndarray) -> str:
     more = f" and {len(rows) - 3} more" if len(rows) > 3 else ""
     return f"Column '{column}', {', '.join(table.where(column, row) for row in rows[:3])}{more}"
 
 
-def _stray_rows(table: Table, column: str, must_be_numbers: bool) -> np.ndarray | None:
+def _stray_rows(table: RawTable, column: str, must_be_numbers: bool) -> np.ndarray | None:
     """The rows where a column of numbers holds a word. None for a column of text."""
     values = table.numbers(column)
     rows = np.flatnonzero(np.isinf(values))
@@ -46,7 +46,7 @@ def _stray_rows(table: Table, column: str, must_be_numbers: bool) -> np.ndarray 
 
 
 def draft_recipe(
-    table: Table, columns: list[str], spec: CohortSpec, source: Source, items: dict[str, Item]
+    table: RawTable, columns: list[str], spec: CohortSpec, source: Source, items: dict[str, Item]
 ) -> tuple[Recipe, list[str]]:
     """How to recode these columns, with notes on the stray words that become blanks."""
     study = STUDIES.get(source.format)
@@ -93,7 +93,7 @@ def _usual(values: np.ndarray) -> tuple[float, float]:
 
 
 def blank_impossible(
-    X: pd.DataFrame, table: Table, columns: list[str], items: dict[str, Item]
+    X: pd.DataFrame, table: RawTable, columns: list[str], items: dict[str, Item]
 ) -> tuple[pd.DataFrame, dict[str, tuple[float, float]], list[str]]:
     """Blank what is outside an item's range or absurdly far out, and point at likely missing codes.
 

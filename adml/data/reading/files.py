@@ -17,8 +17,8 @@ import pandas as pd
 import pyarrow as pa
 from charset_normalizer import from_bytes
 
-from adml.data.cells import NUMBER, TEXT, fold, key, tidy
-from adml.data.table import Table
+from adml.data.reading.cells import NUMBER, TEXT, fold, key, tidy
+from adml.data.reading.raw_table import RawTable
 from adml.errors import UserError
 
 MAX_ROWS = 500_000
@@ -182,7 +182,7 @@ def _to_columns(rows: Rows, positions: list[int]) -> tuple[list[int], list[pa.Ch
     return numbers, [pa.chunked_array(part, pa.large_string()) for part in parts]
 
 
-def table_of(name: str, header: list[str], columns: Iterable[object], numbers: Iterable[int]) -> Table:
+def table_of(name: str, header: list[str], columns: Iterable[object], numbers: Iterable[int]) -> RawTable:
     """A table from its columns. A header may repeat only above the same cells."""
     kept: dict[str, tuple[str, Any]] = {}
     for title, column in zip(header, columns):
@@ -194,10 +194,10 @@ def table_of(name: str, header: list[str], columns: Iterable[object], numbers: I
             raise UserError(f"{name} has two columns named '{first}' (letter case aside). Rename one.")
     rows = pd.DataFrame({name: list(numbers)})
     frame = pd.DataFrame(dict(kept.values()), index=rows.index, copy=False)
-    return Table(name, frame, rows, rows[[]], dict.fromkeys(frame.columns, name))
+    return RawTable(name, frame, rows, rows[[]], dict.fromkeys(frame.columns, name))
 
 
-def read_table(path: Path, choose: Choice = list, name: str | None = None) -> Table:
+def read_table(path: Path, choose: Choice = list, name: str | None = None) -> RawTable:
     """The file's cells as text. `choose` picks the columns to read from the header."""
     name = name or path.name
     short: list[int] = []

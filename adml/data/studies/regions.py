@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from adml.data.atlas import FILES, atlas
-from adml.data.cells import key, tidy
-from adml.data.readers import table_of
-from adml.data.table import Table
+from adml.data.reading.cells import key, tidy
+from adml.data.reading.files import table_of
+from adml.data.reading.raw_table import RawTable
+from adml.data.studies.atlas import FILES, atlas
 
 ICV = ("NACCICV", "eTIV", "EstimatedTotalIntraCranialVol", "ICV")
 FEWEST_REGIONS = 10  # fewer are ordinary columns that happen to have such names
@@ -58,7 +58,7 @@ def freesurfer_corner(header: Iterable[str]) -> str | None:
     return next((c for c in header if _APARC.fullmatch(key(c)) or key(c).startswith("measure:")), None)
 
 
-def from_freesurfer(table: Table, corner: str) -> Table:
+def from_freesurfer(table: RawTable, corner: str) -> RawTable:
     """Undo --transpose and --parcid-only, and split longitudinal ids into the scan and the person."""
     aparc = _APARC.fullmatch(key(corner))
     hemi, measure = aparc.groups() if aparc else ("", "")

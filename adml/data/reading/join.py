@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from adml.data.cells import parse_numbers, to_text
-from adml.data.table import Table
+from adml.data.reading.cells import parse_numbers, to_text
+from adml.data.reading.raw_table import RawTable
 from adml.errors import UserError
 
 Pairs = tuple[np.ndarray, np.ndarray]  # row positions in the left and in the right table
 
 
-def join(left: Table, right: Table, max_gap_days: int) -> Table:
+def join(left: RawTable, right: RawTable, max_gap_days: int) -> RawTable:
     """The rows that are in both tables, in the left one's order, with a note of what was lost."""
     if not _people(left).dropna().isin(_people(right)).any():
         # FreeSurfer's longitudinal tables name both the scan and the person; the other table may hold either.
@@ -46,15 +46,15 @@ def join(left: Table, right: Table, max_gap_days: int) -> Table:
     return replace(joined, dropped=dropped).noting(*right.notes, note)
 
 
-def _people(table: Table) -> pd.Series:
+def _people(table: RawTable) -> pd.Series:
     return table.keys["id"].str.casefold()
 
 
-def _shape(table: Table) -> str:
+def _shape(table: RawTable) -> str:
     return re.sub(r"\d", "9", next(iter(table.keys["id"].dropna()), ""))
 
 
-def _by_key(left: Table, right: Table, by_visit: bool) -> Pairs:
+def _by_key(left: RawTable, right: RawTable, by_visit: bool) -> Pairs:
     on = ["id", "visit"] if by_visit else ["id"]
     ours, theirs = (t.keys[on].assign(id=_people(t)).dropna().reset_index(names="row") for t in (left, right))
     repeats = [keys[keys.duplicated(on)].drop_duplicates(on) for keys in (ours, theirs)]
@@ -68,7 +68,7 @@ def _by_key(left: Table, right: Table, by_visit: bool) -> Pairs:
     return pairs["row_x"].to_numpy(), pairs["row_y"].to_numpy()
 
 
-def _dates(table: Table) -> pd.Series:
+def _dates(table: RawTable) -> pd.Series:
     text = table.keys["date"]
     iso = pd.to_datetime(text, format="ISO8601", errors="coerce")
     if iso.notna().any():
@@ -84,10 +84,10 @@ def _dates(table: Table) -> pd.Series:
     return whole[0]
 
 
-def _by_date(visits: Table, scans: Table, max_gap_days: int) -> Pairs:
+def _by_date(visits: RawTable, scans: RawTable, max_gap_days: int) -> Pairs:
     """Each scan goes to its nearest visit, and each visit keeps its nearest scan."""
 
-    def dated(table: Table, side: str) -> pd.DataFrame:
+    def dated(table: RawTable, side: str) -> pd.DataFrame:
         keys = pd.DataFrame({"id": _people(table), f"{side}_date": _dates(table).dt.as_unit("s")})
         return keys.dropna().reset_index(names=side).sort_values(f"{side}_date")
 
@@ -114,7 +114,7 @@ def _agree(ours: pd.Series, theirs: pd.Series) -> bool:
     return np.allclose(a, b, rtol=1e-4, atol=0, equal_nan=True)
 
 
-def _side_by_side(left: Table, right: Table) -> Table:
+def _side_by_side(left: RawTable, right: RawTable) -> RawTable:
     """Columns that both tables have, such as FreeSurfer's eTIV, are kept once."""
     twins = {theirs: ours for theirs in right.cells.columns if (ours := left.find(theirs))}
     conflicts = {o: right.name for t, o in twins.items() if not _agree(left.cells[o], right.cells[t])}

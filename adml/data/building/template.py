@@ -8,13 +8,13 @@ from pathlib import Path
 
 import yaml
 
-from adml.data.build import build
-from adml.data.cells import key, matching
+from adml.data.building.build import build
 from adml.data.cohort import Cohort, safe_name
-from adml.data.readers import read_header
+from adml.data.reading.cells import key, matching
+from adml.data.reading.files import read_header
+from adml.data.reading.raw_table import no_column
 from adml.data.source import PERSON_ID, detect_format
 from adml.data.spec import CohortSpec
-from adml.data.table import no_column
 from adml.errors import UserError
 
 _LABELS = ("diagnosis", "dx", "label", "class", "group", "status", "outcome", "target")

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from adml.data.cells import as_arrow
-from adml.data.table import Table
+from adml.data.reading.cells import as_arrow
+from adml.data.reading.raw_table import RawTable
 from adml.errors import UserError
 
 _GAPS = "'’ \u00a0\u202f"
@@ -38,7 +38,7 @@ def _has_marks(column: pd.Series) -> bool:
     return pc.match_substring_regex(text, f"[0-9][,{_GAPS}][0-9]")[0].as_py()
 
 
-def with_decimal_points(table: Table, decimal: str | None, verbatim: set[str | None]) -> Table:
+def with_decimal_points(table: RawTable, decimal: str | None, verbatim: set[str | None]) -> RawTable:
     """Numbers rewritten plainly. '1,234' follows its column, then the rest of the file, then `decimal`."""
     columns = {c: cells for c, cells in table.cells.items() if c not in verbatim}
     if decimal != "," and not any(map(_has_marks, columns.values())):
@@ -65,7 +65,7 @@ def with_decimal_points(table: Table, decimal: str | None, verbatim: set[str | N
     )
 
 
-def _mark_of(table: Table, column: str, cell: str, likely: set[str]) -> str:
+def _mark_of(table: RawTable, column: str, cell: str, likely: set[str]) -> str:
     if len(likely) == 1:
         return next(iter(likely))
     if "," not in cell:

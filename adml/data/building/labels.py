@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from adml.data.cells import NUMBER, fold, one_spelling, words
-from adml.data.table import Table
+from adml.data.reading.cells import NUMBER, fold, one_spelling, words
+from adml.data.reading.raw_table import RawTable
 from adml.errors import UserError, did_you_mean
 
 MAX_CLASSES = 20
@@ -30,7 +30,7 @@ def spelling(value: str) -> str:
     return f"{float(value):.15g}" if "." in value and re.match(NUMBER, value) else value
 
 
-def with_classes(table: Table, classes: dict[str, list[str]]) -> Table:
+def with_classes(table: RawTable, classes: dict[str, list[str]]) -> RawTable:
     """Rows that have a label, spelt one way and mapped to `classes` if there are any."""
     typed = table.keys["label"]
     label = typed.map({value: spelling(value) for value in typed.dropna().unique()}).astype("str")

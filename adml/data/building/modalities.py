@@ -4,16 +4,16 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from adml.data.adni import ucsf_columns
-from adml.data.atlas import atlas
-from adml.data.cells import key, matching, tidy
 from adml.data.cohort import safe_name
-from adml.data.items import Item
 from adml.data.layout import Modality
-from adml.data.readers import read_table
-from adml.data.regions import regions_of
+from adml.data.reading.cells import key, matching, tidy
+from adml.data.reading.files import read_table
+from adml.data.reading.raw_table import RawTable
 from adml.data.spec import ModalitySpec
-from adml.data.table import Table
+from adml.data.studies.adni import ucsf_columns
+from adml.data.studies.atlas import atlas
+from adml.data.studies.items import Item
+from adml.data.studies.regions import regions_of
 from adml.errors import UserError, did_you_mean
 
 
@@ -37,7 +37,7 @@ def _on_atlas(name: str, columns: list[str], wanted: str | None = None) -> Modal
     return Modality(name, nodes, chosen.edges, atlas=chosen.name).only(set(found))
 
 
-def _usual(columns: list[str], table: Table, items: dict[str, Item]) -> dict[str, Modality]:
+def _usual(columns: list[str], table: RawTable, items: dict[str, Item]) -> dict[str, Modality]:
     """Atlas regions, a study's clinical items by domain, and one modality for the rest of each file."""
     found = {}
     if regions_of(columns):
@@ -70,7 +70,7 @@ def _usual(columns: list[str], table: Table, items: dict[str, Item]) -> dict[str
     return found
 
 
-def _edges(spec: ModalitySpec, modality: Modality, table: Table) -> list[tuple[str, str]]:
+def _edges(spec: ModalitySpec, modality: Modality, table: RawTable) -> list[tuple[str, str]]:
     """Each undirected edge once. An edge to a column that was left out is dropped."""
     nodes = {key(node): node for node in modality.nodes}
     known = {*nodes, *map(key, [*spec.nodes, *table.origin])}
@@ -94,7 +94,7 @@ def _edges(spec: ModalitySpec, modality: Modality, table: Table) -> list[tuple[s
 
 
 def _as_described(
-    name: str, spec: ModalitySpec, columns: list[str], table: Table, usual: Modality | None
+    name: str, spec: ModalitySpec, columns: list[str], table: RawTable, usual: Modality | None
 ) -> Modality:
     if spec.table and spec.table.name not in table.rows.columns:
         raise UserError(f"Modality '{name}' names the table {spec.table}, which is not under 'tables:'.")
@@ -125,7 +125,7 @@ def _as_described(
 
 
 def arrange(
-    columns: list[str], table: Table, described: dict[str, ModalitySpec], items: dict[str, Item]
+    columns: list[str], table: RawTable, described: dict[str, ModalitySpec], items: dict[str, Item]
 ) -> list[Modality]:
     """The cohort file's modalities, or else the usual ones. A column goes to the first that names it."""
     if not described:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from adml.data.atlas import FILES
-from adml.data.build import build
-from adml.data.cells import matching
+from adml.data.building.build import build
+from adml.data.building.covariates import covariates_of, likely_columns
+from adml.data.builtin.simulated import adni_like, nacc_like
 from adml.data.cohort import Cohort
-from adml.data.covariates import covariates_of, likely_columns
-from adml.data.readers import read_header
+from adml.data.reading.cells import matching
+from adml.data.reading.files import read_header
 from adml.data.recipe import Recipe
-from adml.data.simulated import adni_like, nacc_like
 from adml.data.spec import CohortSpec
+from adml.data.studies.atlas import FILES
 from adml.errors import UserError
 
 BUILT_IN = ("csf", "oasis1", "oasis1-3class", "darwin", "simulated-nacc", "simulated-adni")

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from adml.data.cells import key, matching
-from adml.data.regions import regions_of
-from adml.data.table import Table
+from adml.data.reading.cells import key, matching
+from adml.data.reading.raw_table import RawTable
+from adml.data.studies.regions import regions_of
 
 ID, SITE = "NACCID", "NACCADC"
 COVARIATES = {"age": "NACCAGE", "sex": "SEX", "apoe4": "NACCNE4S"}
@@ -42,14 +42,14 @@ def missing_codes(columns: list[str]) -> dict[str, list[float]]:
     return dict.fromkeys([*legacy, *matching(["NACCICV", "NACCBRNV", "NACCWMVL"], columns)], _NO_SCAN_VALUE)
 
 
-def _date(table: Table, parts: tuple[str, str, str]) -> pd.Series | None:
+def _date(table: RawTable, parts: tuple[str, str, str]) -> pd.Series | None:
     if not all(map(table.find, parts)):
         return None
     year, month, day = (table.text(part).str.zfill(2) for part in parts)
     return year + "-" + month + "-" + day
 
 
-def prepare(table: Table, max_gap_days: int, joining: bool) -> Table:
+def prepare(table: RawTable, max_gap_days: int, joining: bool) -> RawTable:
     """Give a table its visit and date keys. A scan is matched by date where it has one."""
     for alias, name in ALIASES.items():
         if (found := table.find(alias)) and not table.find(name):
@@ -72,7 +72,7 @@ def prepare(table: Table, max_gap_days: int, joining: bool) -> Table:
     return table if date is None else table.with_keys(date=date)
 
 
-def diagnose(table: Table, stages: bool) -> Table:
+def diagnose(table: RawTable, stages: bool) -> RawTable:
     """Controls are normal. Cases have MCI or dementia put down to Alzheimer's; `stages` tells those apart."""
     status, alzheimers = table.numbers("NACCUDSD"), table.numbers("NACCALZD") == 1
     label = np.select([status == 1, (status == 3) & stages], ["CN", "MCI"], "AD")

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from adml.data.cells import key, matching
-from adml.data.regions import regions_of
-from adml.data.table import Table
+from adml.data.reading.cells import key, matching
+from adml.data.reading.raw_table import RawTable
+from adml.data.studies.regions import regions_of
 from adml.errors import UserError
 
 ID, SITE = "RID", "SITE"
@@ -51,7 +51,7 @@ def missing_codes(columns: list[str]) -> dict[str, list[float]]:
     return dict.fromkeys(ucsf_columns(columns), NOT_COLLECTED)
 
 
-def prepare(table: Table, max_gap_days: int, joining: bool) -> Table:
+def prepare(table: RawTable, max_gap_days: int, joining: bool) -> RawTable:
     """Key a table by RID and by visit, or else by date. One row per person stands for the baseline."""
     if joining and table.find("OVERALLQC"):
         table = table.drop(table.text("OVERALLQC").str.casefold() == "fail", "scan failed quality control")
@@ -71,7 +71,7 @@ def prepare(table: Table, max_gap_days: int, joining: bool) -> Table:
     return table
 
 
-def _stage(table: Table, column: str) -> pd.Series:
+def _stage(table: RawTable, column: str) -> pd.Series:
     """Transitions such as 'MCI to Dementia' count as their last term."""
     known = _WORDS | next(codes for name, codes in DIAGNOSES.items() if key(name) == key(column))
     text = table.text(column).str.casefold().str.replace(r".* to ", "", regex=True)
@@ -85,7 +85,7 @@ def _stage(table: Table, column: str) -> pd.Series:
     return text.map(known).astype("str")
 
 
-def diagnose(table: Table, label: str | None) -> Table:
+def diagnose(table: RawTable, label: str | None) -> RawTable:
     """CN, MCI or AD at each visit, from whichever diagnosis column the study phase filled."""
     current = [found for name in DIAGNOSES if name != "DX_bl" and (found := table.find(name))]
     columns = [table.column(label)] if label else current or [table.find("DX_bl") or table.column("DX")]

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from adml.data.cells import key, parse_numbers, to_text
+from adml.data.reading.cells import key, parse_numbers, to_text
 from adml.errors import UserError, did_you_mean
 
 
@@ -16,7 +16,7 @@ def no_column(file: str, name: str, header: list[str]) -> UserError:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RawTable:
     """One file, or several joined. Its three frames share one RangeIndex."""
 
     name: str
@@ -80,19 +80,19 @@ class Table:
                 "different values. Rename one of them, or exclude the column."
             )
 
-    def with_keys(self, **keys: object) -> "Table":
+    def with_keys(self, **keys: object) -> "RawTable":
         return replace(self, keys=self.keys.assign(**keys))
 
-    def noting(self, *notes: str) -> "Table":
+    def noting(self, *notes: str) -> "RawTable":
         return replace(self, notes=(*self.notes, *notes))
 
-    def take(self, positions: np.ndarray) -> "Table":
+    def take(self, positions: np.ndarray) -> "RawTable":
         cells, rows, keys = (
             f.iloc[positions].reset_index(drop=True) for f in (self.cells, self.rows, self.keys)
         )
         return replace(self, cells=cells, rows=rows, keys=keys)
 
-    def drop(self, unwanted: np.ndarray | pd.Series, reason: str) -> "Table":
+    def drop(self, unwanted: np.ndarray | pd.Series, reason: str) -> "RawTable":
         """This table without some rows, which are counted under `reason`."""
         kept = np.flatnonzero(~np.asarray(unwanted))
         if len(kept) == len(self):

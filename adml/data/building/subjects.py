@@ -4,18 +4,18 @@ import re
 
 import numpy as np
 
-from adml.data import adni, nacc
-from adml.data.atlas import FILES
-from adml.data.cells import key, matching, parse_numbers
-from adml.data.columns import draft_recipe
-from adml.data.guards import ask_for_id
-from adml.data.items import Item, read_items
-from adml.data.labels import check_classes, with_classes
-from adml.data.readers import read_header
-from adml.data.regions import freesurfer_corner
+from adml.data.building.columns import draft_recipe
+from adml.data.building.guards import ask_for_id
+from adml.data.building.labels import check_classes, with_classes
+from adml.data.reading.cells import key, matching, parse_numbers
+from adml.data.reading.files import read_header
+from adml.data.reading.raw_table import RawTable, no_column
 from adml.data.source import STUDIES, VISIT, Source, detect_format
 from adml.data.spec import CohortSpec
-from adml.data.table import Table, no_column
+from adml.data.studies import adni, nacc
+from adml.data.studies.atlas import FILES
+from adml.data.studies.items import Item, read_items
+from adml.data.studies.regions import freesurfer_corner
 from adml.errors import UserError
 
 
@@ -54,7 +54,7 @@ def _visit_number(visit: str) -> float:
     return float(digits[0]) * (12 if visit.startswith("y") else 1) if digits else -1.0
 
 
-def _with_people(table: Table, spec: CohortSpec) -> Table:
+def _with_people(table: RawTable, spec: CohortSpec) -> RawTable:
     if "id" not in table.keys:
         return table.with_keys(id=np.arange(1, len(table) + 1).astype(str), person=np.arange(len(table)))
     given = spec.id or len(spec.tables) > 1 or freesurfer_corner([table.id_column or ""])
@@ -67,7 +67,7 @@ def _with_people(table: Table, spec: CohortSpec) -> Table:
     return table.with_keys(id=ids, person=people)
 
 
-def _with_label(table: Table, spec: CohortSpec) -> Table:
+def _with_label(table: RawTable, spec: CohortSpec) -> RawTable:
     if spec.format == "nacc" and not spec.label:
         return nacc.diagnose(table, stages=spec.diagnosis == "stages")
     if spec.format == "adni" and (not spec.label or matching([spec.label], adni.DIAGNOSES)):
@@ -81,7 +81,7 @@ def _with_label(table: Table, spec: CohortSpec) -> Table:
     return table.with_keys(label=label.mask(np.isin(parse_numbers(label), codes)))
 
 
-def read_subjects(spec: CohortSpec, items: dict[str, Item]) -> tuple[Table, Source]:
+def read_subjects(spec: CohortSpec, items: dict[str, Item]) -> tuple[RawTable, Source]:
     """The joined rows that have an id, a person and a class, and how they were read."""
     source = Source(
         **spec.model_dump(include={"format", "id", "visit", "id_pattern", "decimal", "max_gap_days"}),

@@ -8,9 +8,9 @@ import pandas as pd
 import yaml
 from scipy.special import chdtrc, ndtr
 
-from adml.data.atlas import FILES
-from adml.data.cells import key
+from adml.data.reading.cells import key
 from adml.data.source import PERSON_ID, VISIT
+from adml.data.studies.atlas import FILES
 from adml.errors import UserError
 
 LEAK_AUC = 0.99  # of a measurement

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from adml.data.cells import fold, key, parse_numbers, to_text
+from adml.data.reading.cells import fold, key, parse_numbers, to_text
 
 _NAMES = {
     "age": r"(nacc)?age(_?\(?(years|yrs|y)\)?|_?at_?(visit|scan|baseline|mri)|_bl|_baseline)?",
