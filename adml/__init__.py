@@ -14,10 +14,11 @@ __version__ = "0.1.0"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 _HOMES = {
-    "GraphFusionClassifier": "graph_fusion",
-    "MFFGCNClassifier": "mffgcn",
-    "StackedFusionClassifier": "stacking",
-    "TabularDiffusion": "generator",
+    "GraphFusionClassifier": "models.graph_fusion",
+    "MFFGCNClassifier": "models.mffgcn",
+    "StackedFusionClassifier": "models.stacking",
+    "TabularDiffusion": "models.generator",
+    "load_cohort": "data.load",
 }
 __all__ = list(_HOMES)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
@@ -34,7 +35,7 @@ def collect_less() -> None:
 
 
 def __getattr__(name: str) -> Any:
-    """Import an estimator on first use, so that `adml --help` does not wait for torch."""
+    """Import a name on first use, so that `adml --help` does not wait for torch."""
     if name not in _HOMES:
         raise AttributeError(f"module 'adml' has no attribute {name!r}")
-    return getattr(import_module(f"adml.models.{_HOMES[name]}"), name)
+    return getattr(import_module(f"adml.{_HOMES[name]}"), name)

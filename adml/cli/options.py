@@ -10,6 +10,7 @@ import click
 
 if TYPE_CHECKING:
     from adml.data.cohort import Cohort
+    from adml.data.recipe import Recipe
     from adml.stages.experiment import Experiment
     from adml.stages.pipeline import Pipeline
 
@@ -52,10 +53,8 @@ table_options = apply(
 _stage_options = apply(
     click.argument("cohort", default="csf"),
     table_options,
-    click.option("--exclude", metavar="COL,…", multiple=True, callback=_names, help="Columns to leave out."),
-    click.option(
-        "--allow", metavar="COL,…", multiple=True, callback=_names, help="Columns to let past the guards."
-    ),
+    click.option("--exclude", metavar="COL,…", multiple=True, help="Columns to leave out."),
+    click.option("--allow", metavar="COL,…", multiple=True, help="Columns to let past the guards."),
     click.option(
         "--pipeline", metavar="FILE", default="", callback=_pipeline, help="Models, settings and splits."
     ),
@@ -83,8 +82,8 @@ class Request:
     positive: str | None
     id: str | None
     site: str | None
-    exclude: list[str]
-    allow: list[str]
+    exclude: tuple[str, ...]
+    allow: tuple[str, ...]
     pipeline: Path | None
     models: list[str]
     changes: dict[str, Any]
@@ -97,11 +96,11 @@ class Request:
     scheduler: str | None
     as_json: bool
 
-    def load(self) -> "Cohort":
+    def load(self, trained: "Recipe | None" = None) -> "Cohort":
         from adml.data.load import load_cohort
 
         names = "label", "positive", "id", "site", "exclude", "allow"
-        return load_cohort(self.cohort, **{name: getattr(self, name) for name in names})
+        return load_cohort(self.cohort, trained=trained, **{name: getattr(self, name) for name in names})
 
     def plan(self) -> "Pipeline":
         from adml.stages import pipeline

@@ -106,15 +106,15 @@ def evaluate(request: Request, predictions: Path | None, model: str | None) -> N
     from adml.stages.train import train
 
     if model:
-        from adml.stages.external import evaluate_outside
+        from adml.stages.external import classifier, evaluate_outside
 
         if predictions:
             raise click.UsageError("With --model, `adml predict` writes the predictions.")
-        plan = request.plan()
-        cohort, *others = plan.cohorts(request.load())
+        plan, served = request.plan(), classifier(model)
+        cohort, *others = plan.cohorts(request.load(served.recipe))
         if others:
             raise click.UsageError("A registered model has one task. Name it, such as --task AD-CN.")
-        show_outside(evaluate_outside(cohort, model, plan.report.prevalence), request.as_json)
+        show_outside(evaluate_outside(cohort, served, model, plan.report.prevalence), request.as_json)
         return
     outcomes = []
     for experiment in request.experiments():

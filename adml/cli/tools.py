@@ -1,5 +1,6 @@
 """Commands for cohort files and registered models."""
 
+import shlex
 import sys
 import webbrowser
 from pathlib import Path
@@ -50,21 +51,33 @@ def init(files: tuple[Path, ...], output: Path, **columns: Any) -> None:
     if output.exists():
         raise UserError(f"{output} exists already. Remove it, or name another file with --output.")
     output.write_text(describe(files, folder=output.parent, **columns), encoding="utf-8")
-    click.echo(f"Wrote {output}. Read it through, then: adml run {output}", err=True)
+    click.echo(f"Wrote {output}. Read it through, then: adml run {shlex.quote(str(output))}", err=True)
 
 
 @click.command(epilog=MODEL_HELP)
 @click.argument("model")
 @click.argument("files", nargs=-1, required=True, type=FILE)
-def predict(model: str, files: tuple[Path, ...]) -> None:
+@click.option(
+    "--encoding", metavar="NAME", help="Of files that are neither Unicode nor encoded as in training."
+)
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is not training's.")
+@click.option("--sheet", metavar="NAME", help="The sheet of a workbook, or the table of an R file.")
+@click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="How to read 01/02/2020.")
+def predict(model: str, files: tuple[Path, ...], **reading: str | None) -> None:
     """Score raw files, of the kind the model was trained on, as CSV."""
+    from pydantic import ValidationError
+
+    from adml.data.reading.settings import Reading
+
+    try:
+        given = Reading.model_validate(reading)
+    except ValidationError as error:
+        raise click.BadParameter(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
     loaded = _load(model)
     if loaded.kind == "generator":
         raise UserError("That model is a generator. Use `adml sample` on it.")
-    ids, rows = loaded.recipe.read(files)
-    answer = loaded.predict(rows)
-    answer.insert(0, "id", ids)
-    _print_csv(answer)
+    keys, rows = loaded.recipe.read(files, given)
+    _print_csv(keys[["id"]].join(loaded.predict(rows)).join(keys.drop(columns="id")))
 
 
 @click.command(epilog=MODEL_HELP)

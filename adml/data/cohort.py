@@ -5,13 +5,18 @@ import json
 import re
 import unicodedata
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from adml.data import leaks
 from adml.data.layout import Layout
+from adml.data.questions import OpenQuestions, Question
 from adml.data.reading.cells import key
 from adml.data.recipe import Recipe
 from adml.data.splits import comparable, merge_identical
@@ -38,12 +43,14 @@ class Cohort:
     layout: Layout
     covariates: pd.DataFrame  # any of age, sex, apoe4 and site
     recipe: Recipe
+    keys: pd.DataFrame = field(default_factory=pd.DataFrame)  # each row's `row` in its file, and any `visit`
+    label: str = ""  # the column that y came from
+    guarded: dict[str, str] = field(default_factory=dict)  # feature -> its header, if it is checked for leaks
     digest: str = ""
     simulated: bool = False
     credit: str = ""
     dropped: dict[str, int] = field(default_factory=dict)  # reason -> rows
     left_out: dict[str, str] = field(default_factory=dict)  # column -> reason
-    constants: dict[str, Any] = field(default_factory=dict)  # of the left-out columns that never vary
     notes: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
@@ -57,7 +64,43 @@ class Cohort:
             "features": len(self.layout.columns),
             "classes": {name: int((self.y == name).sum()) for name in self.classes},
             "digest": self.digest,
+            "strongest": self.strongest,
         }
+
+    @cached_property
+    def separations(self) -> dict[str, leaks.Separation]:
+        return leaks.separations(self.X[self.layout.columns], self.y, self.label)
+
+    @property
+    def strongest(self) -> dict[str, Any] | None:
+        """The "column" that alone tells the classes apart best, and its "auc"."""
+        areas = {column: found.auc for column, found in self.separations.items() if found.auc is not None}
+        column = max(areas, key=areas.__getitem__, default=None)
+        return None if column is None else {"column": column, "auc": round(areas[column], 6)}
+
+    def strongest_text(self) -> str:
+        if not (found := self.strongest):
+            return "No column has a value for enough subjects to be scored alone."
+        return f"The strongest single column is '{found['column']}', with an AUC of {found['auc']:.3f} alone."
+
+    def leak_questions(self) -> list[Question]:
+        return leaks.ask_about_leaks(self.separations, self.guarded)
+
+    @cached_property
+    def telling_sites(self) -> np.ndarray | None:
+        """A code for each row's site, if the site predicts the label beyond chance."""
+        if self.layout.site is None:
+            return None
+        site = pd.factorize(self.X[self.layout.site].fillna("").str.casefold(), sort=True)[0]
+        first = np.unique(self.groups, return_index=True)[1]
+        counts = pd.crosstab(site[first], self.y[first]).to_numpy()
+        return site if leaks.independence(counts) < 0.05 else None
+
+    def read(self, *tables: str | PathLike[str] | pd.DataFrame) -> pd.DataFrame:
+        """New subjects, from files or a DataFrame, cleaned as this cohort's were and indexed by their ids."""
+        contents = [table if isinstance(table, pd.DataFrame) else Path(table) for table in tables]
+        keys, rows = self.recipe.read(contents)
+        return rows.set_axis(pd.Index(keys["id"]))
 
     def tasks(self) -> list[str]:
         """Every pair of classes, then all of them, each with the most affected class first."""
@@ -77,7 +120,10 @@ class Cohort:
         name = safe_name(f"{self.name}-{'-'.join(classes[::-1])}")
         kept = self._rows(np.flatnonzero(np.isin(self.y, classes)))
         dropped = self.dropped | {"class outside the task": len(self.y) - len(kept.y)}
-        return replace(kept, name=name, classes=classes, dropped=dropped).canonical()
+        cohort = replace(kept, name=name, classes=classes, dropped=dropped).canonical()
+        if questions := cohort.leak_questions():  # a column may give away just these classes
+            raise OpenQuestions(questions)
+        return cohort
 
     def _rows(self, rows: np.ndarray) -> "Cohort":
         return replace(
@@ -86,6 +132,7 @@ class Cohort:
             y=self.y[rows],
             groups=pd.factorize(self.groups[rows])[0],
             ids=self.ids[rows],
+            keys=self.keys.iloc[rows].reset_index(drop=True) if len(self.keys) else self.keys,
             covariates=self.covariates.iloc[rows].reset_index(drop=True),
         )
 

@@ -1,43 +1,37 @@
 """What a registered model keeps, so as to treat new raw data as training did."""
 
-import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
-from adml.data.reading.cells import fold, key, not_a_number, parse_numbers, words
+from adml.data.questions import OpenQuestions, Question, as_options, one_line
+from adml.data.reading.cells import BLANKS, fold, key, spelling
+from adml.data.reading.files import Content
+from adml.data.reading.raw_table import RawTable
+from adml.data.reading.settings import DecimalMark, Reading
+from adml.data.recoding import NumberRules
 from adml.data.source import Source
 from adml.errors import UserError
 
-Where = Callable[[str, int], str]  # (column, row position) -> that row, in words
-
 BLANKED = "impossible values"  # a column that `recode` adds when it blanks any: their names, per row
-_FEW_ROWS = 200  # up to here, one pass over all cells beats a pass per column
 
 
-def fingerprint(column: str, cell: object) -> str:
-    """Stands for a stray word, so that a model does not carry what someone typed about a subject."""
-    return hashlib.sha256(f"{key(column)}\n{fold(cell)}".encode()).hexdigest()[:12]
-
-
-class Recipe(BaseModel):
-    """Column names and codes only: no ids, rows or paths."""
+class Recipe(NumberRules):
+    """Every decision about a cohort's files, as names, codes and rounded limits: no ids, rows or paths."""
 
     source: Source = Source()
     numbers: list[str] = []
     texts: list[str] = []
-    aliases: dict[str, str] = {}  # another header -> the column
-    missing: dict[str, list[float]] = {}  # column -> codes that mean blank
-    categories: dict[str, dict[str, str]] = {}  # text column -> code -> word
+    categories: dict[str, dict[str, str | None]] = {}  # text column -> spelling -> its word, or None if blank
     derived: dict[str, tuple[str, Literal["/", "+"], str]] = {}
     possible: dict[str, tuple[float, float]] = {}  # column -> the range outside which a value is blank
-    stray: list[str] = []  # fingerprints of the words that training read as blank
+    classes: list[str] = []  # from the reference class to the most affected
+    visit_order: list[str] = []  # where names or a setting gave one
 
     @classmethod
     def of(cls, X: pd.DataFrame) -> "Recipe":
@@ -52,56 +46,70 @@ class Recipe(BaseModel):
     def from_json(cls, text: str) -> "Recipe":
         return cls.model_validate_json(text)
 
-    def read(self, files: Sequence[Path]) -> tuple[np.ndarray, pd.DataFrame]:
-        """Ids and recoded rows from raw files. Rows that a join loses are reported as a logged warning."""
-        table = self.source.read(files)
-        table.require_agreement([column for column in table.conflicts if key(column) in self._names])
-        if table.dropped or len(files) > 1:
-            logging.getLogger(__name__).warning(" ".join(table.notes) or f"Rows dropped: {table.dropped}")
-        frame = self.recode(table.cells, table.where)
-        if "id" not in table.keys:
-            return np.arange(1, len(table) + 1).astype(str), frame
-        # A row with neither an id nor a value, such as a footnote, is no subject.
-        known = frame[frame.columns.intersection(list(self._names.values()))].notna().any(axis=1)
-        kept = known | table.keys["id"].notna()
-        return table.ids()[kept].to_numpy(dtype=str), frame[kept].reset_index(drop=True)
+    def only(self, columns: set[str]) -> "Recipe":
+        """A copy without what it says of other columns."""
+        kept = self.model_dump()
+        for name in {"numbers", "texts", "categories", "possible", *NumberRules.model_fields} - {"stray"}:
+            own = kept[name]
+            used = [column for column in own if column in columns]
+            kept[name] = {column: own[column] for column in used} if isinstance(own, dict) else used
+        return Recipe.model_validate(kept)
 
-    def recode(self, frame: pd.DataFrame, where: Where = lambda _, row: f"row {row + 1}") -> pd.DataFrame:
+    def read(
+        self, files: Sequence[Content], reading: Reading | None = None
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Raw files as recoded rows, after their keys: `id`, `row` and any `visit`.
+
+        Rows that a join loses are reported as a logged warning.
+        """
+        reading, asked, known = reading or Reading(), list[Question](), set(self._names)
+        try:
+            opened = self.source.open([(file, reading) for file in files], known, asked)
+            table = None if asked else self.source.read(opened, known, [])[0]
+        except OpenQuestions as error:
+            asked += error.questions
+        if asked or table is None:
+            raise _as_advice(asked[0])
+        table.require_agreement([column for column in table.conflicts if key(column) in self._names])
+        if table.dropped or table.notes:
+            dropped = [f"Dropped {count:,} rows: {reason}." for reason, count in table.dropped.items()]
+            logging.getLogger(__name__).warning(" ".join([*table.notes, *dropped]))
+        frame = self.recode(table, reading.decimal)
+        keys = table.keys[["row", *(["visit"] if "visit" in table.keys else [])]]
+        keys.insert(0, "id", table.ids() if "id" in table.keys else keys["row"].astype("str"))
+        if "id" not in table.keys or not isinstance(files[0], Path):
+            return keys, frame
+        # A row with neither an id nor a value, such as a footnote, is no subject.
+        valued = frame[frame.columns.intersection(list(self._names.values()))].notna().any(axis=1)
+        kept = valued | table.keys["id"].notna()
+        return keys[kept].reset_index(drop=True), frame[kept].reset_index(drop=True)
+
+    def recode(self, rows: RawTable | pd.DataFrame, decimal: DecimalMark | None = None) -> pd.DataFrame:
         """Raw rows under training's column names, types and codes. Other columns pass through."""
-        found = self._positions(frame.columns.tolist())
-        cells = frame.to_numpy(dtype=object) if len(frame) <= _FEW_ROWS else None
-        numeric = [name for name in self._codes[0] if name in found]
-        positions = [found[name] for name in numeric]
-        if cells is not None:
-            values = parse_numbers(cells[:, positions].ravel()).reshape(len(frame), len(numeric))
-        else:
-            values = np.empty((len(frame), len(numeric)), order="F")
-            for j, position in enumerate(positions):
-                values[:, j] = parse_numbers(frame.iloc[:, position])
-        for row, j in np.argwhere(np.isinf(values)):
-            if fingerprint(numeric[j], cell := frame.iat[row, positions[j]]) not in self.stray:
-                raise not_a_number(numeric[j], where(frame.columns[positions[j]], row), cell)
-            values[row, j] = np.nan
-        slots, codes = self._codes
-        for code in codes[[slots[name] for name in numeric]].T:
-            values[values == code] = np.nan
+        table = self.source.adopt(rows) if isinstance(rows, pd.DataFrame) else rows
+        found = self._headers(table.cells.columns.tolist())
+        rules = self.with_decimal(decimal, self.numbers) if decimal else self
+        frame = self.recoded(table, found, rules, settled=bool(decimal))
+        others = ~table.cells.columns.isin(list(found.values()))
+        return pd.concat([frame, table.cells.loc[:, others]], axis=1) if others.any() else frame
+
+    def recoded(
+        self, table: RawTable, headers: dict[str, str], rules: NumberRules | None = None, settled: bool = True
+    ) -> pd.DataFrame:
+        """Just the columns that `headers` maps to the table's. See `NumberRules.read_numbers`."""
+        numeric = [name for name in (*self.numbers, *self.derived) if name in headers]
+        values = (rules or self).read_numbers(table, {name: headers[name] for name in numeric}, settled)
         low, high = np.reshape([self.possible.get(name, (-np.inf, np.inf)) for name in numeric], (-1, 2)).T
         text = {}
         if (impossible := (values < low) | (values > high)).any():
             values[impossible], names = np.nan, np.array(numeric)
             text[BLANKED] = pd.array([", ".join(names[row]) for row in impossible], dtype="str")
         numeric, values = self._derive(numeric, values)
-
-        for name in filter(found.__contains__, self.texts):
-            raw = frame.iloc[:, found[name]].tolist() if cells is None else cells[:, found[name]]
-            meaning = {f"{code:g}": None for code in self.missing.get(name, [])} | self.categories.get(
-                name, {}
-            )
-            text[name] = pd.array([meaning.get(word or "", word) for word in words(raw)], dtype="str")
-        parts = [pd.DataFrame(values, frame.index, numeric, copy=False), pd.DataFrame(text, frame.index)]
-        if others := sorted(set(range(frame.shape[1])) - set(found.values())):
-            parts.append(frame.iloc[:, others])
-        return pd.concat(parts, axis=1)
+        text |= {name: self._words(name, table, headers[name]) for name in self.texts if name in headers}
+        index = table.cells.index
+        return pd.concat(
+            [pd.DataFrame(values, index, numeric, copy=False), pd.DataFrame(text, index)], axis=1
+        )
 
     def with_derived(self, X: pd.DataFrame) -> pd.DataFrame:
         """Recoded rows with the derived columns added."""
@@ -109,30 +117,32 @@ class Recipe(BaseModel):
         names, values = self._derive(sources, X[sources].to_numpy(dtype=float))
         return pd.concat([X, pd.DataFrame(values, X.index, names)[list(self.derived)]], axis=1)
 
+    def _words(self, name: str, table: RawTable, header: str) -> pd.api.extensions.ExtensionArray:
+        codes, labels = {f"{code:.15g}" for code in self.missing.get(name, [])}, table.labels.get(header, {})
+        meaning = self.categories.get(name, {})
+
+        def word(cell: object) -> str | None:
+            if (typed := spelling(cell)) in codes:
+                return None
+            typed = labels.get(typed, typed)
+            return meaning.get(fold(typed), None if typed.casefold() in BLANKS else typed)
+
+        cells = table.cells[header]
+        if cells.dtype != "str" or len(cells) < 50:
+            return pd.array([word(cell) for cell in cells.tolist()], dtype="str")
+        positions, distinct = cells.array.factorize()
+        return pd.array([word(cell) for cell in distinct], dtype="str").take(positions, allow_fill=True)
+
     @cached_property
     def _names(self) -> dict[str, str]:
         return {key(name): name for name in (*self.numbers, *self.texts, *self.derived)}
 
-    @cached_property
-    def _codes(self) -> tuple[dict[str, int], np.ndarray]:
-        """Each numeric column's row in a NaN-padded matrix of missing codes."""
-        slots = {name: i for i, name in enumerate([*self.numbers, *self.derived])}
-        codes = np.full((len(slots), max(map(len, self.missing.values()), default=0)), np.nan)
-        for name in self.missing.keys() & slots.keys():
-            codes[slots[name], : len(self.missing[name])] = self.missing[name]
-        return slots, codes
-
-    def _positions(self, header: list[object]) -> dict[str, int]:
-        keys = [key(title) for title in header]
-        found: dict[str, int] = {}
-        for position, name in enumerate(map(self._names.get, keys)):
-            if name and found.setdefault(name, position) != position:
-                raise UserError(
-                    f"'{header[found[name]]}' and '{header[position]}' are the same column. Keep one."
-                )
-        for alias, name in self.aliases.items():
-            if key(alias) in keys and key(name) in self._names:
-                found.setdefault(self._names[key(name)], keys.index(key(alias)))
+    def _headers(self, header: list[str]) -> dict[str, str]:
+        """Training's column -> its header here."""
+        found: dict[str, str] = {}
+        for title in header:
+            if (name := self._names.get(key(title))) and found.setdefault(name, title) != title:
+                raise UserError(f"'{found[name]}' and '{title}' are the same column. Keep one.")
         return found
 
     def _derive(self, names: list[str], values: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -149,3 +159,11 @@ class Recipe(BaseModel):
         ratio = left / np.where(right == 0, np.nan, right)
         made = np.where([how[1] == "/" for how in new.values()], ratio, left + right)
         return [*names, *new], np.hstack([values, made])
+
+
+def _as_advice(question: Question) -> UserError:
+    """New data has no cohort file. `adml predict` has options for the settings of a file as a whole."""
+    answers = [a for a in question.answers if a.settings.keys() <= {"encoding", "sheet", "dates"}]
+    options = "".join(f"\n  {as_options(answer.settings)}  # {one_line(answer.when)}" for answer in answers)
+    advice = f" `adml predict` takes one of:{options}" if options else " Write it as training's files did."
+    return UserError(one_line(question.text) + advice)

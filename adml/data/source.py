@@ -1,88 +1,232 @@
-"""Reading raw files into one joined table: the same way for training and for prediction."""
+"""From raw files to one joined table: the same way for training and for prediction."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+import pandas as pd
 from pydantic import BaseModel
 
-from adml.data.building.decimals import with_decimal_points
-from adml.data.reading.cells import key
-from adml.data.reading.files import read_table
+from adml.data.questions import Answer, OpenQuestions, Question
+from adml.data.reading import shapes
+from adml.data.reading.cells import fold, key
+from adml.data.reading.files import Content, Opened, open_tables, require_size
 from adml.data.reading.join import join
-from adml.data.reading.raw_table import RawTable
-from adml.data.studies import adni, nacc
+from adml.data.reading.raw_table import RawTable, no_column
+from adml.data.reading.settings import Reading
+from adml.data.reading.visits import VISIT, date_readings
+from adml.data.studies import adni, nacc, redcap
 from adml.data.studies.regions import freesurfer_corner, from_freesurfer
-from adml.errors import UserError, did_you_mean
+from adml.errors import UserError
 
 Format = Literal["table", "nacc", "adni"]
 STUDIES = {"nacc": nacc, "adni": adni}
 
 _PERSON = "subj|subject|sub|patient|pat|participant|person|individual"
 PERSON_ID = re.compile(rf"({_PERSON})([_.-]?(id|no|nr|num|number|code))?|(pt|r|p|nacc|e)_?id|id|mrn")
-VISIT = re.compile(r"(visit|session|timepoint|time_point)(_?(id|no|num|number|code))?|viscode2?")
 
 
 def detect_format(headers: list[list[str]]) -> Format:
-    if any(map(nacc.is_main, headers)):
+    if any(map(nacc.recognises, headers)):
         return "nacc"
-    return "adni" if any(map(adni.is_main, headers)) else "table"
+    return "adni" if any(map(adni.recognises, headers)) else "table"
+
+
+class Decided(Reading):
+    """How one of a cohort's tables was read."""
+
+    name: str = ""  # the file's, without its folder
+    columns: list[str] = []  # under the file's own headers
+    measures: list[str] = []  # of a long table
 
 
 class Source(BaseModel):
-    """How files are read and joined."""
+    """How files are read and joined. While `tables` is empty, what the settings leave open is decided."""
 
     format: Format = "table"
     id: str | None = None
     visit: str | None = None
     id_pattern: str | None = None
-    decimal: Literal[".", ","] | None = None
     max_gap_days: int = 183
+    visit_names: dict[str, str] = {}
     keep: list[str] = []  # the columns to read from a study's own files, besides their keys and regions
     not_ids: list[str] = []  # columns that are not the id, whatever their name suggests
+    tables: list[Decided] = []
 
-    def read(self, paths: Sequence[Path]) -> RawTable:
-        if not paths:
+    def open(
+        self, files: Sequence[tuple[Content, Reading]], known: Set[str], asked: list[Question]
+    ) -> list[Opened]:
+        """`known` holds the keys of the names that the files are expected to have."""
+        if not files:
             raise UserError("Name at least one file.")
-        paths = [Path(path) for path in paths]
-        names = [path.name for path in paths]
-        names = [name if names.count(name) == 1 else f"{name} (file {i + 1})" for i, name in enumerate(names)]
-        tables = [self._read_one(path, name, joining=len(paths) > 1) for path, name in zip(paths, names)]
-        if study := STUDIES.get(self.format):
-            tables.sort(key=lambda table: not study.is_main(list(table.origin)))
-        joined = tables[0]
-        for table in tables[1:]:
-            joined = join(joined, table, self.max_gap_days)
-        return joined
+        found: list[Opened] = []
+        for content, reading in files:
+            name = content.name if isinstance(content, Path) else "the table"
+            own = {key(name) for name in (*reading.rename, reading.id, reading.names_from) if name}
+            found += open_tables(content, name, reading, own | self._known(known), asked, self.tables)
+        return found
 
-    def _read_one(self, path: Path, name: str, joining: bool) -> RawTable:
-        study = STUDIES.get(self.format)
-        table = read_table(path, lambda header: study.choose(header, self.keep) if study else header, name)
-        if corner := freesurfer_corner(table.cells.columns):
-            table = from_freesurfer(table, corner)
-        elif column := table.find(self.id) or self._likely_id(table, joining):
-            table = replace(table, id_column=column).with_keys(id=table.text(column))
-        table = with_decimal_points(table, self.decimal, verbatim={table.id_column})
+    def read(
+        self, opened: list[Opened], known: Set[str], asked: list[Question], label: str | None = None
+    ) -> tuple[RawTable, list[Decided]]:
+        """The joined table, and how each was read. The label's table goes first."""
+        study, names = STUDIES.get(self.format), [each.name for each in opened]
+        pairs = []
+        for i, each in enumerate(opened):
+            wanted = [*self.keep, *each.reading.rename]
+            table = each.read(lambda header, own=wanted: study.choose(header, own) if study else header)  # type: ignore[misc]
+            if names.count(each.name) > 1:
+                table = table.named(f"{each.name} ({each.reading.sheet or f'file {i + 1}'})")
+            pairs.append((self._upright(table, each.reading, known, set()), each.reading))
+        pairs.sort(key=lambda pair: not pair[0].renamed(pair[1].rename).find(label))
+        pairs.sort(key=lambda pair: study.join_order(list(pair[0].origin)) if study else 0)
+
+        joined, decided = None, []
+        for table, reading in pairs:
+            ids: set[str] = (
+                set() if joined is None else set(map(key, joined.keys["id"].dropna().unique().tolist()))
+            )
+            table = self._upright(table, reading, set(), ids) if joined is not None else table
+            table, reading = self._prepared(table, reading, known, asked, joining=len(pairs) > 1)
+            if len(pairs) > 1 and "id" not in table.keys:
+                raise OpenQuestions([_ask_for_id(table, ids)])
+            table = shapes.without_totals(table)
+            require_size(table.name, len(table), table.cells.shape[1])
+            joined = table if joined is None else join(joined, table, self.max_gap_days)
+            decided.append(reading)
+        assert joined is not None
+        return study.finish(joined) if study else joined, decided
+
+    def adopt(self, frame: pd.DataFrame) -> RawTable:
+        """Rows that come from a program. They stand for one table, or for all of them already joined."""
+        table = RawTable.of("the table", frame, range(1, len(frame) + 1))
+        reshaped = any(each.rename or each.shape == "long" for each in self.tables)
+        if self.format == "table" and not (reshaped or redcap.is_export(table) or freesurfer_corner(frame)):
+            return table
+        table = self._prepared(table, Reading(), set(), [], joining=False)[0]
+        return STUDIES[self.format].finish(table) if self.format in STUDIES else table
+
+    def _known(self, names: Set[str]) -> set[str]:
+        earlier = (column for each in self.tables for column in each.columns)
+        return {*names, *map(key, filter(None, [self.id, *earlier]))}
+
+    def _upright(self, table: RawTable, reading: Reading, known: Set[str], ids: Set[str]) -> RawTable:
+        """A table with a column per subject, turned. FreeSurfer's are turned with their other options."""
+        if table.was_transposed or freesurfer_corner(table.cells.columns):
+            return table
+        expected = self._known(known) - {key(reading.id or self.id or "id"), "unnamed_1"}
+        if reading.shape == "transposed" or (
+            not reading.shape and shapes.is_transposed(table, expected, ids)
+        ):
+            return shapes.transposed(table, reading.id or self.id or "id")
+        return table
+
+    def _as_in_training(self, table: RawTable, joining: bool) -> Decided:
+        """The decisions for the table of training's that this one most resembles."""
+        header = set(map(key, table.cells.columns.tolist()))
+
+        def likeness(earlier: Decided) -> tuple[int, bool]:
+            names = table.find(earlier.names_from)
+            own = header | (set(map(key, table.text(names).dropna().unique())) if names else set())
+            expected = {*map(key, [*earlier.columns, *earlier.measures, *earlier.rename.values()])}
+            return len(own & expected), fold(Path(earlier.name).stem) in fold(table.name)
+
+        best, *others = sorted(self.tables, key=likeness, reverse=True)
+        if not joining:  # all tables in one
+            return best.model_copy(
+                update={"rename": {k: v for t in others for k, v in t.rename.items()} | best.rename}
+            )
+        if others and likeness(others[0]) == likeness(best) and others[0].rename != best.rename:
+            raise UserError(
+                f"{table.name} could stand for {best.name} or for {others[0].name}, whose columns are "
+                "renamed differently. Put the name of the one that is meant into its file name."
+            )
+        return best
+
+    def _prepared(
+        self, table: RawTable, given: Reading, known: Set[str], asked: list[Question], joining: bool
+    ) -> tuple[RawTable, Decided]:
+        """One table with a row per subject or visit, its columns renamed, and its keys."""
+        study, header = STUDIES.get(self.format), table.cells.columns.tolist()
+        reading = Decided().changed(**given.chosen(), name=table.name, columns=header)
+        measures: list[str] = []
+        if self.tables:
+            earlier = self._as_in_training(table, joining)
+            long = (
+                earlier.shape == "long" and table.find(earlier.names_from) and table.find(earlier.values_from)
+            )
+            again = ["id", "visit", "dates", *(["shape", "names_from", "values_from"] if long else [])]
+            rename = {
+                old: new
+                for old, new in earlier.rename.items()
+                if not table.find(new) or new in earlier.rename
+            }
+            settings = {name: getattr(given, name) or getattr(earlier, name) for name in again}
+            reading, measures = reading.changed(**settings, rename=rename | given.rename), earlier.measures
+        table = self._with_keys(table.renamed(reading.rename), reading, joining)
+        if redcap.is_export(table):
+            table = redcap.with_forms_merged(table, None if self.tables else asked)
+        elif "id" in table.keys and not (study and study.recognises(list(table.origin))):
+            reading = reading.changed(
+                **({} if self.tables else shapes.long_columns(table, reading, known, asked))
+            )
+        if reading.shape == "long":
+            if "id" not in table.keys:
+                raise UserError(f"The long table {table.name} needs a column of ids. Name it with 'id:'.")
+            table = shapes.widened(table, reading, measures)
+            reading.measures = [column for column in table.cells.columns if column not in header]
+            table = table.renamed(reading.rename)
         if study:
             table = study.prepare(table, self.max_gap_days, joining)
-        likely = sorted(c for c in table.cells.columns if not study and VISIT.fullmatch(key(c)))
-        if column := table.find(self.visit, *likely):
-            table = table.with_keys(visit=table.text(column).str.casefold())
-        if "id" not in table.keys:
-            if joining:
-                hint = did_you_mean(self.id or "id", table.origin)
-                raise UserError(f"{name} has no column of ids to join on. Name it with --id or 'id:'.{hint}")
-        elif self.id_pattern:
+        if "date" in table.keys:
+            shown = {} if self.tables or reading.dates else date_readings(table.keys["date"])
+            reading.dates = next(iter(shown)) if len(shown) == 1 else reading.dates
+        if self.visit_names and "visit" in table.keys:
+            names = {fold(old): new for old, new in self.visit_names.items()}
+            visit = table.keys["visit"]
+            table = table.with_keys(
+                visit=visit.map(lambda v: names.get(fold(v), v), na_action="ignore").astype("str")
+            )
+        if self.id_pattern and "id" in table.keys:
             ids = table.keys["id"]
             table = table.with_keys(id=ids.str.extract(f"({self.id_pattern})")[0].fillna(ids))
+        shape = "transposed" if table.was_transposed else reading.shape or "wide"
+        decided = reading.changed(id=table.id_column, visit=table.visit_column, shape=shape)
+        return replace(table, date_order=reading.dates), decided
+
+    def _with_keys(self, table: RawTable, reading: Reading, joining: bool) -> RawTable:
+        if corner := freesurfer_corner(table.cells.columns):
+            table = from_freesurfer(table, corner)
+        elif column := table.find(reading.id, self.id) or self._likely_id(table, joining):
+            table = replace(table, id_column=column).with_keys(id=table.text(column))
+        if not self.tables and reading.id not in (None, self.id) and not table.find(reading.id):
+            raise no_column(table.name, reading.id or "", list(table.origin))
+        likely = [
+            c for c in table.cells.columns.tolist() if self.format == "table" and VISIT.fullmatch(key(c))
+        ]
+        if column := table.find(reading.visit, self.visit, *sorted(likely)):
+            table = replace(table, visit_column=column).with_keys(visit=table.text(column))
         return table
 
     def _likely_id(self, table: RawTable, joining: bool) -> str | None:
         """A column named like a person's id, with many values. A bare 'id' may be the row's: it is last."""
         ruled_out = set(map(key, self.not_ids))
+        if redcap.is_export(table) and (record := table.find("record_id", table.cells.columns[0])):
+            return None if key(record) in ruled_out else record
         named = [c for c in table.cells.columns if PERSON_ID.fullmatch(key(c)) and key(c) not in ruled_out]
         named = [c for c in named if joining or table.cells[c].nunique() >= min(10, len(table) / 4)]
         ranked = sorted(named, key=lambda column: (key(column) == "id", key(column)))
         return table.find(*ranked, "unnamed_1" if joining else None)
+
+
+def _ask_for_id(table: RawTable, ids: Set[str]) -> Question:
+    """Offers the column that holds the most of the other tables' ids."""
+    shared = {c: len(ids & set(map(key, table.text(c).dropna().unique()))) for c in table.cells.columns[:200]}
+    best = max(shared, key=shared.__getitem__)
+    when = (
+        f"it holds {shared[best]:,} of the other table's ids" if shared[best] else "or whichever holds them"
+    )
+    text = f"{table.name} has no column named like the ids, on which tables are joined. Which is it?"
+    return Question(text, [Answer({"id": best}, when)], table.name)

@@ -1,54 +1,32 @@
 """The cohort file."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, ValidationError, field_validator
 
-from adml.data.reading.files import encoding_of
+from adml.data.reading.cells import matching
+from adml.data.reading.settings import Names, Reading, Settings, listed
+from adml.data.reading.text_files import decoded
 from adml.data.source import Format
-from adml.errors import UserError, did_you_mean
+from adml.errors import UserError
 
 
-def _listed(value: object) -> object:
-    """One value, or several with commas between them, in place of a list."""
-    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
-
-
-Names = Annotated[list[str], BeforeValidator(_listed)]
-
-
-class _Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        """A key with nothing after it keeps its default."""
-        if not isinstance(given, dict):
-            return {} if given in ("", None) else given
-        for name in given.keys() - cls.model_fields.keys():
-            hint = did_you_mean(name, cls.model_fields) or f" Choose from {', '.join(cls.model_fields)}."
-            raise ValueError(f"there is no setting '{name}'.{hint}")
-        return {name: value for name, value in given.items() if value not in ("", "~", "null", None)}
-
-
-class Range(_Settings):
+class Range(Settings):
     min: float = float("-inf")
     max: float = float("inf")
 
 
-class ModalitySpec(_Settings):
+class TableSpec(Reading):
+    """A file, with the settings in which it differs from the cohort's others."""
+
+    file: Path
+
+
+class ModalitySpec(Settings):
     table: Path | None = None
     columns: Names = []
     nodes: dict[str, Names] = {}
@@ -63,40 +41,54 @@ class ModalitySpec(_Settings):
         return [*self.columns, *(name for names in groups for name in names)]
 
 
-class CohortSpec(_Settings):
-    """docs/data.md describes each setting."""
+class CohortSpec(Reading):
+    """docs/data.md describes each setting. Those of a `Reading` hold for every table."""
 
     name: str = "cohort"
-    tables: Annotated[list[Path], BeforeValidator(_listed), Field(min_length=1)]
+    tables: Annotated[list[TableSpec], Field(min_length=1)]
     format: Format | None = None
-    id: str | None = None
     id_pattern: str | None = None
-    visit: str | None = None
     visits: Literal["first", "all"] | None = None
+    visit_names: dict[str, str] = {}
+    visit_order: Names = []
     max_gap_days: Annotated[int, Field(ge=0, le=36_500)] = 183
     label: str | None = None
     positive: str | None = None
-    classes: dict[
-        str, Names
-    ] = {}  # class -> the label's values, from the reference class to the most affected
+    classes: dict[str, Names] = {}  # class -> the label's values, from the reference class onwards
     diagnosis: Literal["case-control", "stages"] = "case-control"
-    include: dict[str, Range] = {}
+    include: dict[str, Range | list[str]] = {}
     site: str | None = None
     covariates: dict[Literal["age", "sex", "apoe4"], str] = {}
     exclude: Names = []
     allow: Names = []
     text: Names = []
-    missing: dict[str, Annotated[list[float], BeforeValidator(_listed)]] = {}
-    decimal: Literal[".", ","] | None = None
+    missing: dict[str, Names] = {}
+    values: dict[str, dict[str, str]] = {}
+    units: dict[str, dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]]] = {}
     items: Path | None = None
     divide_by_icv: bool = True
     modalities: dict[str, ModalitySpec] = {}
     credit: str = ""
 
+    @field_validator("tables", mode="before")
+    @classmethod
+    def _a_path_is_a_table(cls, given: object) -> object:
+        tables = [given] if isinstance(given, dict) else listed(given)
+        if not isinstance(tables, list):
+            return tables
+        return [{"file": table} if isinstance(table, str | Path) else table for table in tables]
+
+    @field_validator("include", mode="before")
+    @classmethod
+    def _ranges_or_categories(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        return {c: Range.model_validate(v) if isinstance(v, dict) else listed(v) for c, v in given.items()}
+
     @field_validator("classes", mode="before")
     @classmethod
     def _each_class_is_its_own_value(cls, given: object) -> object:
-        given = _listed(given)
+        given = listed(given)
         return {str(name): [name] for name in given} if isinstance(given, list) else given
 
     @field_validator("id_pattern")
@@ -108,14 +100,62 @@ class CohortSpec(_Settings):
             raise ValueError(f"not a regular expression ({error}).") from error
         return given
 
+    def reading_of(self, table: TableSpec) -> Reading:
+        return Reading().changed(**self.chosen() | table.chosen() | {"rename": self.rename | table.rename})
+
+
+def one_name_each(given: Iterable[str], columns: Iterable[str]) -> list[str]:
+    """An option's values, split at their commas unless a column is named so."""
+    columns = list(columns)
+    return [
+        name.strip()
+        for value in given
+        for name in ([value] if matching([value], columns) else value.split(","))
+        if name.strip()
+    ]
+
+
+def _merged(name: str, old: Any, new: Any) -> Any:
+    """A setting that stands twice, as when an answer is pasted below it, adds to the first."""
+    if isinstance(old, dict) and isinstance(new, dict) and name != "classes":
+        return old | {k: _merged(name, old[k], v) if k in old else v for k, v in new.items()}
+    if name in ("tables", "exclude", "allow", "text", "missing"):
+        lists = [
+            [each] if isinstance(each, dict) and name == "tables" else listed(each) for each in (old, new)
+        ]
+        if all(isinstance(each, list) for each in lists):
+            return [item for each in lists for item in each]  # type: ignore[attr-defined]
+    return new
+
+
+def _settings(text: str) -> dict[str, Any]:
+    # BaseLoader leaves every value as text, so classes named 'no' or '007' stay as typed.
+    loader = yaml.BaseLoader(text)
+    root, found = loader.get_single_node(), dict[str, Any]()
+    for key, value in root.value if isinstance(root, yaml.MappingNode) else ():
+        name, setting = str(loader.construct_object(key)), loader.construct_object(value, deep=True)
+        found[name] = _merged(name, found[name], setting) if name in found else setting
+    return found
+
+
+def _each_table_once(tables: list[TableSpec]) -> list[TableSpec]:
+    """A later entry for a file adds its settings to the earlier one, unless it names another sheet."""
+    kept: list[TableSpec] = []
+    for table in tables:
+        for i, earlier in enumerate(kept):
+            same_sheet = not (table.sheet and earlier.sheet) or table.sheet == earlier.sheet
+            if table.file in (earlier.file, Path(earlier.file.name)) and same_sheet and table.chosen():
+                kept[i] = earlier.model_copy(update=table.chosen())
+                break
+        else:
+            kept.append(table)
+    return kept
+
 
 def read_spec(path: Path) -> CohortSpec:
     """A cohort file, with its paths taken from its own folder."""
-    data = path.read_bytes()
     try:
-        # BaseLoader leaves every value as text, so classes named 'no' or '007' stay as typed.
-        given = yaml.load(data.decode(encoding_of(data), errors="replace"), yaml.BaseLoader)
-        if not isinstance(given, dict):
+        if not (given := _settings(decoded(path.read_bytes()).unicode_markup or "")):
             raise UserError(
                 f"{path.name} needs settings such as 'tables:' and 'label:'. adml init writes one."
             )
@@ -131,7 +171,7 @@ def read_spec(path: Path) -> CohortSpec:
     def beside(file: Path) -> Path:
         return path.parent / file.expanduser()
 
-    spec.tables = [beside(table) for table in spec.tables]
+    spec.tables = [t.model_copy(update={"file": beside(t.file)}) for t in _each_table_once(spec.tables)]
     spec.items = spec.items and beside(spec.items)
     for modality in spec.modalities.values():
         if isinstance(modality.edges, Path):

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from adml.data.reading.cells import numeric_columns, to_text
+from adml.data.reading.cells import to_text
+from adml.data.reading.numbers import numeric_columns
 from adml.errors import UserError
 
 if TYPE_CHECKING:

@@ -15,7 +15,9 @@ from adml.models import catalog, state
 from adml.models.base import chunked
 from adml.models.encoders import Encoders
 from adml.models.generator import TabularDiffusion
+from adml.models.migration import from_format_1
 from adml.models.networks import on_arrays
+from adml.models.parsed_elsewhere import Doubts, repaired
 from adml.models.state import State
 from adml.models.table import Table, as_frame
 
@@ -39,13 +41,26 @@ class Served:
         """The answer for rows that the recipe has recoded."""
         raise NotImplementedError
 
-    def respond(self, request: Any) -> pd.DataFrame:
-        """The answer to a request, with None in place of NaN, which JSON lacks."""
-        answer = self.predict(self.recode(_frame(request)))
+    def respond(self, request: Any, maybe_csv: bool = False) -> pd.DataFrame:
+        """The answer to a table, or to CSV as bytes, with None in place of NaN, which JSON lacks.
+
+        `maybe_csv` says that another program may have parsed the table from CSV, and so changed it.
+        """
+        rows, doubts = self._recoded(request, maybe_csv)
+        answer = self.predict(rows)
+        for doubted, warning in doubts:
+            if "warning" not in answer or len(doubted) != len(answer):
+                raise UserError(f"The request is ambiguous ({warning}). Send it to `adml serve`.")
+            answer.loc[doubted, "warning"] = (answer["warning"][doubted] + f"; {warning}").str.lstrip("; ")
         return answer.astype(object).where(answer.notna(), None) if answer.isna().any(axis=None) else answer
 
-    def recode(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return self.recipe.recode(rows)
+    def _recoded(self, request: Any, maybe_csv: bool) -> tuple[pd.DataFrame, Doubts]:
+        if isinstance(request, bytes):
+            return self.recipe.read([request])[1], []
+        frame, doubts = (
+            repaired(_frame(request), self.recipe, self.table) if maybe_csv else (_frame(request), [])
+        )
+        return self.recipe.recode(frame), doubts
 
 
 class ServedClassifier(Served):
@@ -119,8 +134,8 @@ class ServedGenerator(Served):
         rows, labels = self.model.sample(n, random_state=seed)
         return pd.concat([rows, pd.Series(labels, name="synthetic_class")], axis=1)
 
-    def recode(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return rows
+    def _recoded(self, request: Any, maybe_csv: bool) -> tuple[pd.DataFrame, Doubts]:
+        return _frame(request), []
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
         asked = {"seed": 0} | rows.iloc[0].to_dict()
@@ -134,7 +149,8 @@ class ServedGenerator(Served):
 
 
 def loads(data: bytes) -> Served:
-    stored = state.loads(data)
+    stored, version = state.loads_with_format(data)
+    stored = from_format_1(stored) if version == 1 else stored
     kinds = {"classifier": ServedClassifier, "encoder": ServedEncoder, "generator": ServedGenerator}
     return kinds[stored["kind"]](stored)
 

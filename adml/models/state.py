@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 
 from adml.errors import UserError
 
-FORMAT = 1
+FORMAT = 2
 State = dict[str, Any]
 
 _ARRAY = "\0array"
@@ -40,6 +40,10 @@ def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
 
 
 def loads(data: bytes) -> Any:
+    return loads_with_format(data)[0]
+
+
+def loads_with_format(data: bytes) -> tuple[Any, int]:
     try:
         arrays = safetensors.numpy.load(data)
         if not np.array_equal(arrays.pop(_CHECKSUM), _checksum(arrays)):
@@ -53,7 +57,7 @@ def loads(data: bytes) -> Any:
         raise UserError(
             f"This was stored in format {tree['format']}, and this adml reads up to {FORMAT}. Upgrade adml."
         )
-    return tree["content"]
+    return tree["content"], tree["format"]
 
 
 def digest(*parts: Any) -> str:

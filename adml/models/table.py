@@ -4,6 +4,7 @@
 `transform` gives the model matrix: imputed, scaled, categories one-hot.
 """
 
+import re
 from collections import Counter
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -16,7 +17,8 @@ from pydantic import TypeAdapter
 from sklearn.impute import KNNImputer
 
 from adml.data.layout import Layout
-from adml.data.reading.cells import numeric_columns, to_numbers, to_text
+from adml.data.reading.cells import DASHES, dash_is_an_answer, spelling, to_text, words
+from adml.data.reading.numbers import limits_collide, numeric_columns, parse, to_numbers
 from adml.errors import UserError, did_you_mean
 from adml.models import column_stats, combat
 from adml.models.settings import Positive, Settings
@@ -102,9 +104,7 @@ class Table:
             values = frame.iloc[:, j]
             if self.is_text[j]:
                 codes = self._codes[self.columns[j]]
-                raw[:, j] = [
-                    codes.get(v.casefold(), np.nan) if isinstance(v, str) else v for v in to_text(values)
-                ]
+                raw[:, j] = [_code(word, codes) for word in words(values.tolist(), DASHES & codes.keys())]
             else:
                 raw[:, j] = to_numbers(values)
         return raw if sites is None else combat.harmonise(raw, sites, self.state["combat"])
@@ -179,10 +179,14 @@ class Table:
         return {column: np.flatnonzero(self.source == j).tolist() for j, column in enumerate(self.columns)}
 
     @cached_property
-    def _codes(self) -> dict[str, dict[str, int]]:
-        return {
-            c: {name.casefold(): i for i, name in enumerate(names)} for c, names in self.categories.items()
-        }
+    def _codes(self) -> dict[str, dict[str | float, int]]:
+        """Each category's position, by its name and, where no other has it too, by its value as a number."""
+        found = {}
+        for column, names in self.categories.items():
+            numbers = [_as_number(name) for name in names]
+            codes: dict[str | float, int] = {name.casefold(): i for i, name in enumerate(names)}
+            found[column] = codes | {n: i for i, n in enumerate(numbers) if n == n and numbers.count(n) == 1}
+        return found
 
     @cached_property
     def _imputer(self) -> KNNImputer:
@@ -206,6 +210,17 @@ def _require(frame: pd.DataFrame, columns: list[str]) -> None:
         raise UserError(f"The data has no column {named}{others}.{near} An unknown value may be left blank.")
 
 
+def _as_number(word: str) -> float:
+    return float(word.replace(",", ".")) if re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", word) else np.nan
+
+
+def _code(word: str | None, codes: dict[str | float, int]) -> float:
+    """A spreadsheet or a CSV parser turns the category 01 into 1."""
+    if word is None:
+        return np.nan
+    return codes[word.casefold()] if word.casefold() in codes else codes.get(_as_number(word), np.nan)
+
+
 def _categories(values: pd.Series, is_text: bool) -> list[str] | None:
     """The categories of a text column; None for a column of numbers, even with stray words in it."""
     if values.dtype.kind in "mM":
@@ -213,11 +228,13 @@ def _categories(values: pd.Series, is_text: bool) -> list[str] | None:
     is_text |= isinstance(values.dtype, pd.CategoricalDtype)
     if is_numeric_dtype(values) and not is_text:
         return None
-    text = to_text(values).dropna()
+    signs = dash_is_an_answer(map(spelling, values.unique()))
+    text = to_text(values, DASHES if signs else ()).dropna()
+    is_text |= signs or (limits_collide(parse(text)) and text.nunique() <= MAX_CATEGORIES)
     numbers = pd.to_numeric(text.str.lstrip("<>= "), errors="coerce").notna()
     if not is_text and (text.empty or numbers.mean() > 0.8):
         return None
-    spelling = {name.casefold(): name for name in sorted(set(text), reverse=True)}
+    usual = {name.casefold(): name for name in sorted(set(text), reverse=True)}
     counts = Counter(sorted(text.str.casefold()))
     # A value that one subject alone has teaches nothing, and might identify them.
-    return sorted(spelling[name] for name, count in counts.most_common(MAX_CATEGORIES) if count > 1)
+    return sorted(usual[name] for name, count in counts.most_common(MAX_CATEGORIES) if count > 1)

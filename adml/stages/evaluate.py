@@ -99,7 +99,8 @@ def write_predictions(experiment: Experiment, results: Sequence[Result], path: P
                 "decision": classes[found["decisions"]],
                 "above_threshold": risk(found["p"]) >= found["threshold"],
             }
-            parts.append(pd.DataFrame(where | {"class": cohort.y[fold.test]} | p | rule))
-    table = pd.concat(parts, ignore_index=True).sort_values(["model", "repeat", "id"], kind="stable")
+            keys = {name: own.to_numpy()[fold.test] for name, own in cohort.keys.items()}
+            parts.append(pd.DataFrame(where | {"class": cohort.y[fold.test]} | p | rule | keys))
+    table = pd.concat(parts, ignore_index=True).sort_values(["model", "repeat", "id", "row"], kind="stable")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(csv_text(table), "utf-8", newline="")

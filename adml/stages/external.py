@@ -41,17 +41,14 @@ def _in_model_order(cohort: Cohort, classes: list[str]) -> Cohort:
     return replace(cohort, classes=tuple(own[key(name)] for name in classes))
 
 
-def _rows(cohort: Cohort, served: ServedClassifier) -> pd.DataFrame:
-    """The cohort's rows under the model's column names and codes."""
-    rows = served.recode(cohort.X.assign(**cohort.constants))
-    absent = {key(column) for column in served.table.inputs if column not in rows}
+def _require_inputs(cohort: Cohort, served: ServedClassifier) -> None:
+    absent = {key(column) for column in served.table.inputs if column not in cohort.X}
     for column, reason in cohort.left_out.items():
         if key(column) in absent:
             raise UserError(
                 f"The model needs the column '{column}', which '{cohort.name}' leaves out because it "
                 f"{reason}. Make it a feature of that cohort, or score the file with `adml predict`."
             )
-    return rows
 
 
 def _refuse_unfit_rows(cohort: Cohort, served: ServedClassifier, rows: pd.DataFrame, raw: np.ndarray) -> None:
@@ -68,15 +65,22 @@ def _refuse_unfit_rows(cohort: Cohort, served: ServedClassifier, rows: pd.DataFr
         raise UserError(f"In '{cohort.name}', {n:,} rows have no value that the model knows. Remove them.")
 
 
-def evaluate_outside(
-    cohort: Cohort, model_uri: str, prevalence: float = Report().prevalence
-) -> dict[str, Any]:
-    """The scores, the shifted columns and the report's path, as plain data. The report is logged as a run."""
+def classifier(model_uri: str) -> ServedClassifier:
     served = registry.load(model_uri)
     if not isinstance(served, ServedClassifier):
         raise UserError(f"{model_uri} is a {served.kind}. Name a classifier.")
-    cohort, table = _in_model_order(cohort, served.classes), served.table
-    rows = _rows(cohort, served)
+    return served
+
+
+def evaluate_outside(
+    cohort: Cohort, served: ServedClassifier, model_uri: str, prevalence: float = Report().prevalence
+) -> dict[str, Any]:
+    """The scores, the shifted columns and the report's path, as plain data. The report is logged as a run.
+
+    The cohort must have been loaded with the model's recipe.
+    """
+    cohort, table, rows = _in_model_order(cohort, served.classes), served.table, cohort.X
+    _require_inputs(cohort, served)
     raw = table.encode(rows)
     _refuse_unfit_rows(cohort, served, rows, raw)
     centres, scales = table.state["usual"]

@@ -15,7 +15,7 @@ from adml.models import served
 FOLDER = "model"
 DATA = "data/model.safetensors"
 REQUIREMENTS = (
-    *("charset-normalizer", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "safetensors"),
+    *("beautifulsoup4", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "safetensors"),
     *("scikit-learn", "scipy", "threadpoolctl", "torch", "torch-geometric"),
 )
 
@@ -42,12 +42,12 @@ def save(data: bytes, path: Path) -> None:
 
 
 class Pyfunc:
-    def __init__(self, model: served.Served) -> None:
-        self.model = model
+    def __init__(self, model: served.Served, maybe_csv: bool = True) -> None:
+        self.model, self.maybe_csv = model, maybe_csv
 
     def predict(self, model_input: Any, params: Any = None) -> Any:
         try:
-            return self.model.respond(model_input)
+            return self.model.respond(model_input, self.maybe_csv)
         except UserError as error:
             raise MlflowException(str(error), BAD_REQUEST) from None
 

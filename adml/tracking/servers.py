@@ -1,5 +1,6 @@
 """MLflow's scoring server and its UI, on loopback."""
 
+import io
 import os
 import socket
 import sys
@@ -30,7 +31,7 @@ def serve(model: Served, port: int) -> None:
     """MLflow's scoring protocol. Unlike its own server, this one answers every bad request with a 4xx."""
     import uvicorn
     from mlflow.models import Model
-    from mlflow.pyfunc.scoring_server import invocations
+    from mlflow.pyfunc.scoring_server import invocations, predictions_to_json
     from starlette.applications import Starlette
     from starlette.concurrency import run_in_threadpool
     from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -38,15 +39,22 @@ def serve(model: Served, port: int) -> None:
     from starlette.responses import JSONResponse, Response
     from starlette.routing import Route
 
-    scorer = SimpleNamespace(metadata=Model(), predict=packaging.Pyfunc(model).predict)
+    scorer = SimpleNamespace(metadata=Model(), predict=packaging.Pyfunc(model, maybe_csv=False).predict)
+
+    def answer(body: bytes, kind: str) -> Response:
+        if kind.partition(";")[0].strip().lower() == "text/csv" and model.kind != "generator":
+            # The model's recipe reads it, as it reads a file. MLflow's parser would guess at the values.
+            predictions_to_json(model.respond(body), text := io.StringIO())
+            return Response(text.getvalue(), media_type="application/json")
+        reply = invocations(body, kind, scorer, None)
+        return Response(reply.response, reply.status, media_type=reply.mimetype)
 
     async def score(request: Request) -> Response:
         body, kind = await request.body(), request.headers.get("content-type", "")
         try:
-            reply = await run_in_threadpool(invocations, body, kind, scorer, None)
+            return await run_in_threadpool(answer, body, kind)
         except Exception as error:  # MLflow's parsers let all kinds through
             return JSONResponse({"error_code": "BAD_REQUEST", "message": str(error)}, 400)
-        return Response(reply.response, reply.status, media_type=reply.mimetype)
 
     async def alive(request: Request) -> Response:
         return Response("\n")

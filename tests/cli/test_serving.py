@@ -72,7 +72,7 @@ def pyfunc(name):
 
 
 def test_python_the_command_and_the_server_agree(printed, address):
-    assert list(printed) == ["id", "p_CN", "p_AD", "decision", "warning"]
+    assert list(printed) == ["id", "p_CN", "p_AD", "decision", "warning", "row"]
     assert printed.warning.dropna().to_dict() == {3: "value not seen in training: apoe"}
     assert list(printed.id[:2]) == ["007", "'=1+1"]
     assert (
@@ -104,11 +104,11 @@ def test_stock_mlflow_serves_the_same(home, printed):
 
 
 def test_an_empty_row_gets_no_probability_and_a_wild_one_a_warning(address):
-    rows = [dict.fromkeys(RECORDS[0]), RECORDS[0] | {"age": 700, "r0": 1e300}, RECORDS[0] | {"age": ">80"}]
+    rows = [dict.fromkeys(RECORDS[0]), RECORDS[0] | {"r3": 70, "r0": 1e300}, RECORDS[0] | {"age": ">80"}]
     empty, wild, censored = post(address, {"dataframe_records": rows}).json()["predictions"]
     assert empty == {"p_CN": None, "p_AD": None, "decision": None, "warning": "no known value"}
     assert (
-        wild["warning"] == "impossible, read as blank: r0; far outside the training range: age"
+        wild["warning"] == "impossible, read as blank: r0; far outside the training range: r3"
         and 0 < wild["p_AD"] < 1
     )
     assert censored["warning"] == ""
@@ -147,7 +147,7 @@ def test_the_generator_and_the_encoders_are_served_too(home):
     asked = pyfunc("generator").predict(pd.DataFrame({"n": [10], "seed": [4]}))
     np.testing.assert_allclose(asked.r0, sampled.r0)
     embedded = pd.read_csv(io.StringIO(invoke("predict", "clinic-encoder", "new.csv").stdout)).drop(
-        columns="id"
+        columns=["id", "row"]
     )
     assert embedded.shape == (6, 2 * 16)
     np.testing.assert_allclose(pyfunc("encoder").predict(ROWS), embedded, atol=1e-5)

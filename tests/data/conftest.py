@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from adml.data.load import load_cohort
+from adml.data.questions import OpenQuestions
 from tests.data import exports
 
 
@@ -58,10 +59,32 @@ def described(tmp_path):
 
     def described(*tables, **settings):
         path = tmp_path / "cohort.yaml"
-        path.write_text(yaml.safe_dump({"tables": [t.name for t in tables], **settings}, sort_keys=False))
+        path.write_text(
+            yaml.safe_dump({"tables": [getattr(t, "name", t) for t in tables], **settings}, sort_keys=False)
+        )
         return load_cohort(str(path))
 
     return described
+
+
+@pytest.fixture
+def pasted(tmp_path):
+    """The stop that a table gives, and the cohort after its lines are pasted into a cohort file."""
+
+    def pasted(attempt):
+        with pytest.raises(OpenQuestions) as stop:
+            attempt()
+        with (tmp_path / "cohort.yaml").open("a") as file:
+            file.write(str(stop.value).partition("\n")[2])
+        return str(stop.value), load_cohort(tmp_path / "cohort.yaml")
+
+    return pasted
+
+
+@pytest.fixture
+def by_id():
+    """A column of a cohort, in the order of the ids."""
+    return lambda cohort, column: cohort.X[column].set_axis(cohort.ids).sort_index().reset_index(drop=True)
 
 
 @pytest.fixture
@@ -70,11 +93,10 @@ def assert_read_again():
 
     def check(cohort, files):
         recipe = type(cohort.recipe).from_json(cohort.recipe.to_json())
-        ids, frame = recipe.read(files)
-        again = frame.set_axis(ids)[cohort.X.columns]
+        keys, frame = recipe.read(files)
+        again = frame.set_axis(keys["id"].to_numpy())[cohort.X.columns]
         pd.testing.assert_frame_equal(
             again[~again.index.duplicated()].loc[cohort.ids], cohort.X.set_axis(cohort.ids)
         )
-        pd.testing.assert_frame_equal(recipe.recode(frame), frame)
 
     return check

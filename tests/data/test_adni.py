@@ -76,3 +76,39 @@ def test_dates_that_read_two_ways_are_refused(merge, save, described):
     scans = pd.DataFrame({"RID": RIDS, "EXAMDATE": "01/02/2010", "volume": RIDS / 3})
     with pytest.raises(UserError, match="which part is the day"):
         described(save(merge), save(scans, "scans.csv"))
+
+
+@pytest.fixture
+def raw(save):
+    """ADNI4's tables: a screening and a baseline diagnosis each, and one scan and one interview repeated."""
+    keys = pd.DataFrame({"PHASE": "ADNI4", "RID": RIDS, "VISCODE": "4_sc", "VISCODE2": "sc"})
+    later = keys.assign(VISCODE="4_bl", VISCODE2="bl")
+    stages = np.resize([1, 2, 3], N)
+    diagnoses = [
+        keys.assign(EXAMDATE="2023-06-01", DIAGNOSIS=1),
+        later.assign(EXAMDATE="2023-07-15", DIAGNOSIS=stages),
+    ]
+    people = keys.assign(
+        VISDATE="2023-06-01", PTGENDER=np.resize([1, 2], N), PTDOB=[f"01/{1930 + r}" for r in RIDS]
+    )
+    again = people[:1].assign(VISCODE2="m12", VISDATE="2024-06-01", PTGENDER=-4)
+    scans = keys.assign(EXAMDATE="2023-06-09", OVERALLQC="Pass", ST24TA=np.linspace(2, 3, N)[::-1].round(2))
+    tables = {
+        "APOERES": later.assign(GENOTYPE=np.resize(["3/3", "3/4", "4/4", "2/3"], N)),
+        "PTDEMOG": pd.concat([again, people]),
+        "UCSFFSX7": pd.concat([scans[:1].assign(OVERALLQC="Partial", ST24TA=1.5), scans]),
+        "DXSUM": pd.concat(diagnoses),
+    }
+    return [save(table, f"{name}.csv") for name, table in tables.items()]
+
+
+@pytest.mark.parametrize("visits", ["first", "all"])
+def test_the_raw_tables_give_one_baseline_row_with_age_sex_and_apoe4(raw, described, visits):
+    cohort = described(*raw, visits=visits)
+    assert cohort.summary()["classes"] == {"CN": 12, "MCI": 12, "AD": 12}
+    expected = {"AGE": [92.5, 91.5, 90.5], "APOE4": [0, 1, 2], "PTGENDER": ["Male", "Female", "Male"]}
+    X = cohort.X.set_axis(cohort.ids).loc[["1", "2", "3"]]
+    assert X.to_dict("list") == expected | {"ST24TA": [3.0, 2.97, 2.94]}
+    assert list(cohort.covariates) == ["age", "sex", "apoe4"]
+    assert cohort.read(*raw[:3]).loc["2", ["AGE", "APOE4", "ST24TA"]].tolist() == [91.4, 1, 2.97]
+    assert described(*raw[2:]).summary()["rows"] == N

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adml.data.reading.cells import _unusual_number, parse_numbers, to_numbers, to_text
+from adml.data.reading.cells import to_text
+from adml.data.reading.numbers import parse, to_numbers, written
 from adml.errors import UserError
 
 
@@ -23,9 +24,10 @@ def test_a_cell_is_read_the_same_in_any_column(seed):
     rng = np.random.default_rng(seed)
     pieces = [*"0123456789" * 2, *"..--+eE x_%,(", "0x", "nan", "inf", "p", "d", "e999"]
     cells = np.array(["".join(rng.choice(pieces, rng.integers(0, 6))) for _ in range(400)], dtype=object)
-    by_rule = [_unusual_number(cell) for cell in cells]
-    np.testing.assert_array_equal(parse_numbers(cells), by_rule)
-    np.testing.assert_array_equal([parse_numbers(cells[[i]])[0] for i in range(len(cells))], by_rule)
+    for mark in ".,":
+        by_rule = [written(cell, mark).number for cell in cells]
+        np.testing.assert_array_equal(parse(cells, mark).numbers, by_rule)
+        np.testing.assert_array_equal([parse(cells[[i]], mark).numbers[0] for i in range(400)], by_rule)
 
 
 def test_text_is_stripped_and_whole_numbers_lose_their_point():

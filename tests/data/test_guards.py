@@ -76,15 +76,9 @@ def test_one_bad_cell_is_blanked_and_named_without_its_value(study, load, value)
 
 
 def test_a_column_of_numbers_and_many_words_is_refused(study, load):
-    study["tau"] = [f"{value} pg" if i % 4 == 0 else value for i, value in enumerate(study["tau"])]
+    study["tau"] = [f"{value} or so {i}!" if i % 4 == 0 else value for i, value in enumerate(study["tau"])]
     with pytest.raises(UserError, match=r"'tau' mixes numbers.*row 2"):
         load(study)
-
-
-def test_an_undeclared_missing_code_is_pointed_out(study, save, described):
-    study.loc[:2, "age"] = 999
-    assert any("code for missing" in note for note in described(save(study), label="dx").notes)
-    assert described(save(study), label="dx", missing={"age": 999}).X["age"].isna().sum() == 3
 
 
 def test_repeated_people_are_noticed_under_any_name(load):

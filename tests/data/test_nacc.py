@@ -20,7 +20,7 @@ ITEMS = read_items(FILES / "nacc_items.csv")
 def test_missing_codes_are_per_variable(uds, save):
     cohort = load_cohort(str(save(uds)))
     X = cohort.X.set_axis(cohort.ids)
-    expected = [[88, np.nan, 99, np.nan, np.nan], [95, np.nan, np.nan, np.nan, 2]]
+    expected = [[88, np.nan, 99, np.nan, np.nan], [95, np.nan, 150, np.nan, 2]]
     np.testing.assert_array_equal(
         X.loc[IDS[:2], ["NACCAGE", "NACCMMSE", "TRAILA", "HEIGHT", "NACCNE4S"]], expected
     )
@@ -32,7 +32,11 @@ def test_missing_codes_are_per_variable(uds, save):
     assert cohort.layout.parts()["cognition"] == {"TRAILA"}
     assert "clinician" in cohort.left_out["CDRSUM"]
     posted = cohort.recipe.recode(pd.DataFrame([{"naccmmse": 88, "NACCAGE": 88, "NACCSEX": 2}]))
-    assert posted.fillna(-1).iloc[0].to_dict() == {"NACCAGE": 88, "NACCMMSE": -1, "SEX": "female"}
+    assert posted.drop(columns="NACCSEX").fillna(-1).iloc[0].to_dict() == {
+        "NACCAGE": 88,
+        "NACCMMSE": -1,
+        "SEX": "female",
+    }
 
 
 def test_cases_are_impaired_by_alzheimers_disease(uds, save, described):
@@ -87,5 +91,40 @@ def test_every_code_in_the_dictionary_is_a_value_or_missing():
             value = (
                 code in item.categories if item.categories else item.valid[0] <= float(code) <= item.valid[1]
             )
-            assert value != (float(code) in item.missing), (item.name, code)
+            assert value + (float(code) in item.missing) + (code in item.recode) == 1, (item.name, code)
             assert not (value and re.match("Unknown|Not applicable|Untestable", meaning)), (item.name, code)
+
+
+def test_alzheimers_disease_that_does_not_contribute_is_no_case(uds, save, described):
+    uds["NACCALZP"] = np.where(uds["NACCUDSD"] == 1, 8, np.resize([1, 1, 2, 2, 3, 3, 3, 3], len(uds)))
+    expected = uds[uds["NACCUDSD"].isin([3, 4]) & uds["NACCALZP"].isin([1, 2])]["NACCID"]
+    for table in (uds, uds.drop(columns="NACCALZD")):
+        cohort = described(save(table))
+        assert set(cohort.ids[cohort.y == "AD"]) == set(expected) and len(set(expected)) == 10
+
+
+def test_no_symptom_is_zero_and_too_impaired_is_the_worst_score(uds, save, described):
+    severities = [item.name for item in ITEMS.values() if item.name.endswith("SEV")]
+    typed = dict.fromkeys(severities, (8, 2, 9)) | {"TRAILB": (996, 80, 995), "ANIMALS": (96, 20, 98)}
+    cohort = described(
+        save(uds.assign(**{c: np.resize([*own, own[1]], len(uds)) for c, own in typed.items()}))
+    )
+    expected = [[0] * 12 + [300, 0], [2] * 12 + [80, 20], [np.nan] * 14]
+    np.testing.assert_array_equal(cohort.X.set_axis(cohort.ids).loc[IDS[:3], list(typed)], expected)
+    np.testing.assert_array_equal(cohort.recipe.recode(pd.DataFrame(typed))[list(typed)], expected)
+
+
+def test_uds_4s_variables_replace_their_forerunners(uds, save, described):
+    new = {"NACCHISP": [0, 1, 9], "NACCLANG": [3, 4, 5], "SMOKYRS": [777, 10, 0], "NACCNIHR": [7, 1, 99]}
+    table = uds.assign(**{c: np.resize([*own, own[0]], len(uds)) for c, own in new.items()})
+    for export in (table, table.assign(HISPANIC=-4, PRIMLANG=-4)):
+        cohort = described(save(export))
+        X = cohort.X.set_axis(cohort.ids).loc[IDS[:3], ["HISPANIC", "PRIMLANG", "SMOKYRS", "NACCNIHR"]]
+        assert X.astype(object).fillna("blank").to_numpy().tolist() == [
+            [0, "chinese", "blank", "middle_eastern"],
+            [1, "russian", 10, "white"],
+            ["blank", "japanese", 0, "blank"],
+        ]
+    (absent,) = (note for note in cohort.notes if "absent" in note)
+    assert absent.startswith("161 items") and "LOGIMEM" in absent and "HISPANIC" not in absent
+    assert not any("SMOKYRS" in note for note in cohort.notes)

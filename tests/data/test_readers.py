@@ -82,7 +82,7 @@ def test_a_comma_that_could_be_either_mark_needs_the_setting(study, save, descri
         ("a.csv", b"PK\x03\x04\x00\x00\x08\x00\xff\xfe", "not text"),
         ("a.xlsx", b"dx,age\n", "cannot be read"),
         ("a.parquet", b"dx,age\n", "cannot be read"),
-        ("a.sav", b"$FL2", "Save it as CSV"),
+        ("a.sav", b"$FL2", "cannot be read"),
     ],
 )
 def test_a_broken_file_gets_a_message(tmp_path, name, content, message):

@@ -24,10 +24,10 @@ def test_posted_rows_are_recoded_like_the_file(recipe, copies):
 
 
 def test_files_keep_their_order_and_are_numbered_without_an_id(recipe, study, save):
-    ids, frame = recipe.read([save(study[::-1].drop(columns="dx"))])
-    assert ids.tolist() == study["subject"][::-1].tolist()
+    keys, frame = recipe.read([save(study[::-1].drop(columns="dx"))])
+    assert keys["id"].tolist() == study["subject"][::-1].tolist()
     np.testing.assert_array_equal(frame["tau"], study["tau"][::-1])
-    assert recipe.read([save(study[:3].drop(columns="subject"))])[0].tolist() == ["1", "2", "3"]
+    assert recipe.read([save(study[:3].drop(columns="subject"))])[0]["id"].tolist() == ["1", "2", "3"]
 
 
 def test_only_the_stray_words_of_training_are_read_as_blank(study, load, save, assert_read_again):
@@ -51,4 +51,4 @@ def test_the_recipe_holds_no_id_or_path(recipe, tmp_path):
 
 def test_a_row_needs_an_id_or_a_value_to_be_a_subject(recipe, save):
     rows = pd.DataFrame({"subject": ["", "a", ""], "age": ["-", "", "70"]})
-    assert recipe.read([save(rows)])[0].tolist() == ["a", "row 4"]
+    assert recipe.read([save(rows)])[0]["id"].tolist() == ["a", "row 4"]

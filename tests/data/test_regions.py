@@ -72,3 +72,11 @@ def test_the_atlases_match_the_reference_tables(name):
     )
     for column in regions.columns.intersection(["ants_column", "nacc_volume", "nacc_thickness"]):
         assert [region.name for region in regions_of(regions[column]).values()] == regions.index.tolist()
+
+
+def test_volumes_are_divided_by_any_intracranial_volume_or_said_not_to_be(study, save, described):
+    table = aparc(study["subject"], "lh", "volume").rename(columns={"eTIV": "IntraCranialVol"})
+    cohort = described(save(study), save(table, "lh.txt", sep="\t"), label="dx")
+    assert cohort.X["lh_insula_volume_over_IntraCranialVol"].between(1e-6, 3e-6).all()
+    cohort = described(save(study), save(table.iloc[:, :-1], "lh.txt", sep="\t"), label="dx")
+    assert any("not divided by head size" in note for note in cohort.notes)

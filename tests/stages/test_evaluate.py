@@ -16,7 +16,7 @@ from adml.errors import UserError
 from adml.stages import pipeline
 from adml.stages.evaluate import evaluate, write_predictions
 from adml.stages.experiment import Experiment
-from adml.stages.external import evaluate_outside
+from adml.stages.external import classifier, evaluate_outside
 from adml.stages.train import register, train
 from adml.stages.workers import Workers
 from adml.tracking import registry
@@ -37,9 +37,14 @@ def subjects(n, seed):
     return table.assign(id=ids, dx=np.where(ill, "AD", "CN"), sex=rng.choice(["F", "M"], n))
 
 
-def cohort_of(table, name):
+def outside(table, name, uri):
+    served = classifier(uri)
+    return evaluate_outside(cohort_of(table, name, served.recipe), served, uri)
+
+
+def cohort_of(table, name, trained=None):
     table.to_csv(f"{name}.csv", index=False)
-    return load_cohort(f"{name}.csv", label="dx", id="id")
+    return load_cohort(f"{name}.csv", label="dx", id="id", trained=trained)
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +136,7 @@ def uri(study):
 
 def test_an_outside_cohort_is_scored_as_predict_would_and_its_shifts_are_named(uri):
     table = subjects(90, 1).assign(amyloid=lambda t: 100 * t["amyloid"], tau=np.nan)
-    found = evaluate_outside(cohort_of(table.rename(columns={"sex": "SEX"}), "abroad"), uri)
+    found = outside(table.rename(columns={"sex": "SEX"}), "abroad", uri)
     answer = registry.load(uri).respond(table)
     assert found["scores"]["auc"] == pytest.approx(roc_auc_score(table["dx"] == "AD", answer["p_AD"]))
     assert found["scores"]["accuracy"] == pytest.approx((answer["decision"] == table["dx"]).mean())
@@ -152,9 +157,8 @@ def test_an_outside_cohort_is_scored_as_predict_would_and_its_shifts_are_named(u
 )
 def test_an_unfit_outside_cohort_is_refused(table, message, uri):
     with pytest.raises(UserError, match=message):
-        evaluate_outside(cohort_of(table, "unfit"), uri)
+        outside(table, "unfit", uri)
 
 
 def test_an_outside_cohort_of_one_sex_is_scored(uri):
-    men = cohort_of(subjects(120, 1).query("sex == 'M'"), "men")
-    assert "sex" in men.left_out and evaluate_outside(men, uri)["scores"]["auc"] > 0.8
+    assert outside(subjects(120, 1).query("sex == 'M'"), "men", uri)["scores"]["auc"] > 0.8

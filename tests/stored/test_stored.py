@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from adml.models import served, state
-from tests.stored.make import respond
+from tests.stored.make import ROWS, respond
 
 HERE = Path(__file__).parent
 
@@ -26,3 +26,16 @@ def test_every_format_has_its_models():
         assert {"generator", "encoder", "graph_fusion", "mffgcn"} <= {
             p.stem for p in HERE.glob(f"format{version}/*")
         }
+
+
+@pytest.mark.parametrize(
+    "options", [{"sep": ";", "decimal": ","}, {"sep": "\t", "encoding": "utf-16"}, {"na_rep": "-"}]
+)
+def test_a_recipe_of_format_1_reads_a_file_however_it_was_saved(options, tmp_path):
+    model, rows = served.loads((HERE / "format1/logistic.safetensors").read_bytes()), ROWS.round(3)
+    expected = model.respond(rows.assign(r0=2.345))["p_AD"]
+    for part in (slice(None), slice(1)):
+        rows.assign(r0=2.345)[part].to_csv(tmp_path / "new.csv", index=False, **options)
+        np.testing.assert_allclose(
+            model.predict(model.recipe.read([tmp_path / "new.csv"])[1])["p_AD"], expected[part]
+        )

@@ -1,110 +1,43 @@
-"""From a cohort file's settings to a cohort."""
-
-from dataclasses import replace
+"""From a cohort file's settings to a cohort, or to the one stop with all that they leave open."""
 
 import numpy as np
 import pandas as pd
 
+from adml.data import leaks
 from adml.data.building import guards
-from adml.data.building.columns import blank_impossible, draft_recipe
-from adml.data.building.covariates import covariates_of, likely_columns
+from adml.data.building.covariates import covariates_of
+from adml.data.building.features import cortical_volumes, decide_features, features_of_model
 from adml.data.building.labels import check_classes, order_classes
-from adml.data.building.modalities import arrange
-from adml.data.building.subjects import read_subjects, with_study_defaults
+from adml.data.building.subjects import choose_subjects, read_tables
 from adml.data.cohort import Cohort, safe_name
-from adml.data.layout import Layout, Modality
-from adml.data.reading.cells import key, matching, one_spelling
+from adml.data.questions import OpenQuestions, Question
+from adml.data.reading.cells import key, matching
+from adml.data.reading.files import Content
 from adml.data.reading.raw_table import RawTable
 from adml.data.recipe import Recipe
-from adml.data.source import PERSON_ID, STUDIES
 from adml.data.spec import CohortSpec
 from adml.data.studies.items import Item
-from adml.data.studies.regions import ICV, regions_of
 from adml.errors import UserError
 
-_GUARD_ROWS = 20_000  # in canonical order these are a random sample, and plenty to spot a leak
 _COGNITIVE = ["*mmse*", "*moca*", "adas*", "faq*"]
 
 
-def _candidates(
-    table: RawTable, spec: CohortSpec, items: dict[str, Item]
-) -> tuple[list[str], dict[str, str]]:
-    """The columns that may be features going by their names, and why others may not."""
-    study = STUDIES.get(spec.format or "")
-    roles = {table.id_column, *map(table.find, [spec.id, spec.label, spec.site, spec.visit])}
-    columns = [column for column in table.origin if column not in roles]
-    left_out = guards.by_name(columns, spec.format or "table")
-    left_out |= {c: items[key(c)].opt_in for c in columns if key(c) in items and items[key(c)].opt_in}
-    allowed = set(matching(spec.allow, columns))
-    left_out = {column: reason for column, reason in left_out.items() if column not in allowed}
-    left_out |= dict.fromkeys(matching(spec.exclude, columns), "is excluded")
-    keys = set(matching([*study.BOOKKEEPING, *study.ALIASES], columns)) - allowed if study else set()
-    return [c for c in columns if c in table.cells and c not in left_out and c not in keys], left_out
-
-
-def _unusable(X: pd.DataFrame, table: RawTable, spec: CohortSpec, vouched_for: set[str]) -> dict[str, str]:
-    """Why columns cannot be features, going by their content."""
-    has_id = bool(spec.id) or len(spec.tables) > 1
-    reasons = {}
-    people = table.keys["person"]
-    for column, values in X.items():
-        if len(values.iloc[:20].unique()) == 1 and len(values.unique()) == 1:
-            reasons[column] = "is blank in every row" if values.isna().all() else "has one value only"
-        elif column not in vouched_for and (reason := guards.by_content(values, people, has_id)):
-            reasons[column] = reason
-    return reasons
-
-
-def _derived(features: list[str], numbers: list[str], table: RawTable, spec: CohortSpec) -> dict[str, tuple]:
-    """Cortical volumes relative to head size and, as ADNI's AGE is at baseline, the age at each visit."""
-    derived: dict[str, tuple] = {}
-    if spec.divide_by_icv and (icv := table.find(*ICV)) in numbers:
-        volumes = [column for column, region in regions_of(features).items() if region.measure == "volume"]
-        derived |= {f"{column}_over_{icv}": (column, "/", icv) for column in volumes}
-    age, years = table.find("AGE"), table.find("Years_bl")
-    if spec.format == "adni" and spec.visits == "all" and age in features and years in numbers:
-        derived[f"{age}_plus_{years}"] = (age, "+", years)
-    return derived
-
-
-def _renamed(modality: Modality, names: dict[str, str]) -> Modality:
-    return replace(
-        modality, nodes={node: [names.get(c, c) for c in own] for node, own in modality.nodes.items()}
-    )
-
-
-def _final_recipe(draft: Recipe, table: RawTable, columns: list[str], derived: dict[str, tuple]) -> Recipe:
-    """The draft, cut down to the raw columns that the features come from."""
-    used = {*columns, *(how[side] for how in derived.values() for side in (0, 2))}
-    numbers, texts = ([c for c in own if c in used] for own in (draft.numbers, draft.texts))
-    source = draft.source.model_copy()
-    source.keep = (
-        [*numbers, *texts, *filter(None, [source.id, source.visit])] if source.format in STUDIES else []
-    )
-    source.not_ids = [c for c in table.origin if PERSON_ID.fullmatch(key(c)) and c != table.id_column]
-    return Recipe(
-        source=source,
-        numbers=numbers,
-        texts=texts,
-        aliases=draft.aliases,
-        missing={column: codes for column, codes in draft.missing.items() if column in used},
-        categories={column: words for column, words in draft.categories.items() if column in used},
-        possible={column: ends for column, ends in draft.possible.items() if column in used},
-        derived=derived,
-        stray=draft.stray,
-    )
-
-
-def _remarks(cohort: Cohort, table: RawTable, spec: CohortSpec) -> list[str]:
+def _remarks(cohort: Cohort, table: RawTable, spec: CohortSpec, items: dict[str, Item]) -> list[str]:
     """What else the user should know before trusting a score."""
     notes = []
     features = cohort.layout.columns
     if unread := len(table.origin.keys() - set(table.cells.columns) - cohort.left_out.keys()):
         notes.append(f"{unread} columns are not on the allow-list and were not read. Add any under 'allow:'.")
+    if absent := [item.name for item in items.values() if not item.opt_in and not table.find(item.name)]:
+        notes.append(f"{len(absent)} items of the allow-list are absent from the files: {', '.join(absent)}.")
     if cohort.recipe.derived:
         name, (first, sign, second) = next(iter(cohort.recipe.derived.items()))
         notes.append(
             f"{len(cohort.recipe.derived)} features are derived, such as {name} = {first} {sign} {second}."
+        )
+    if spec.divide_by_icv and cortical_volumes(features):
+        notes.append(
+            "Cortical volumes are not divided by head size: there is no intracranial volume, such as eTIV."
         )
     if merged := table.keys["person"].nunique() - len(np.unique(cohort.groups)):
         notes.append(f"Identical rows stay on one side of every split, which makes {merged} fewer subjects.")
@@ -117,73 +50,73 @@ def _remarks(cohort: Cohort, table: RawTable, spec: CohortSpec) -> list[str]:
     return notes
 
 
-def build(spec: CohortSpec) -> Cohort:
-    spec, items = with_study_defaults(spec)
-    table, source = read_subjects(spec, items)
-    features, left_out = _candidates(table, spec, items)
-    site = table.find(spec.site)
-    study = STUDIES.get(source.format)
-    usual = study.COVARIATES if study else likely_columns(list(table.cells.columns))
-    covariates = {
-        name: found for name, column in (usual | spec.covariates).items() if (found := table.find(column))
-    }
-    helpers = [site, *covariates.values(), table.find("Years_bl")]
-    helpers += [icv] if (icv := table.find(*ICV)) not in left_out else []
-    columns = sorted({*features, *filter(None, helpers)}, key=key)
-    table.require_agreement(features)
-
-    # A covariate that is no feature is kept as text, so that nothing in it can stop the run.
-    spec.text = [*spec.text, *(column for column in covariates.values() if column not in features)]
-    draft, notes = draft_recipe(table, columns, spec, source, items)
-    X = draft.recode(table.typed(draft.numbers, draft.texts), table.where)
-    allowed = set(matching(spec.allow, columns))
-    checked = [column for column in draft.numbers if column not in allowed or key(column) in items]
-    X, draft.possible, impossible = blank_impossible(X, table, checked, items)
-    X[draft.texts] = pd.DataFrame({column: one_spelling(X[column]) for column in draft.texts}, index=X.index)
-    vouched_for = allowed | {column for column in features if key(column) in items}
-    unusable = _unusable(X[features], table, spec, vouched_for)
-    constants = {column: X[column].iloc[0] for column in unusable if len(X[column].unique()) == 1}
-    left_out |= unusable
-    if not (features := [column for column in features if column not in left_out]):
-        reasons = "; ".join(f"'{column}' {reason}" for column, reason in list(left_out.items())[:5])
-        raise UserError(f"{table.name} has no column to predict from. {reasons}".strip())
-
-    modalities = arrange(features, table, spec.modalities, items)
-    placed = set(Layout(modalities).columns)
-    left_out |= {column: "is in no modality" for column in features if column not in placed}
-    features = [column for column in features if column in placed]
-    filled = X.notna().any()
-    derived = _derived(features, [c for c in draft.numbers if filled[c]], table, spec)
-    names = {how[0]: name for name, how in derived.items()}
-    text = [column for column in draft.texts if column in placed]
-    layout = Layout([_renamed(modality, names) for modality in modalities], site, text)
-    recipe = _final_recipe(draft, table, [*features, *filter(None, [site])], derived)
-    X = recipe.with_derived(X)
-
-    blank = X[layout.columns].isna().all(axis=1).to_numpy()
-    table, X = table.drop(blank, "no known feature"), X[~blank]
-    labels = table.keys["label"]
+def _classes(
+    labels: pd.Series, spec: CohortSpec, trained: Recipe | None, asked: list[Question]
+) -> tuple[str, ...]:
     check_classes(labels, spec.label or "diagnosis")
+    if not trained:
+        return order_classes(labels, list(spec.classes), spec.positive, asked)
+    own, order = order_classes(labels, list(spec.classes), spec.positive, []), list(map(key, trained.classes))
+    return (
+        tuple(sorted(own, key=lambda name: order.index(key(name)))) if {*map(key, own)} <= {*order} else own
+    )
+
+
+def _build(
+    spec: CohortSpec, contents: list[Content], trained: Recipe | None, asked: list[Question]
+) -> Cohort:
+    table, spec, items, source = read_tables(spec, contents, trained, asked)
+    start = Recipe(source=source)
+    table = choose_subjects(table, spec, items, start, asked)
+    if trained:
+        features = features_of_model(table, spec, items, start, trained)
+    else:
+        features = decide_features(table, spec, items, start, asked)
+    blank = features.X[features.layout.columns].isna().all(axis=1).to_numpy()
+    table, X = table.drop(blank, "no known feature"), features.X[~blank] if blank.any() else features.X
+    classes = _classes(table.keys["label"], spec, trained, asked)
+    features.recipe.classes = list(classes)
     cohort = Cohort(
         name=safe_name(spec.name),
         X=X,
-        y=labels.to_numpy(dtype=str),
-        classes=order_classes(labels, list(spec.classes), spec.positive),
+        y=table.keys["label"].to_numpy(dtype=str),
+        classes=classes,
         groups=pd.factorize(table.keys["person"])[0],
         ids=table.keys["id"].to_numpy(dtype=str),
-        layout=layout,
-        covariates=covariates_of(X, {name: names.get(c, c) for name, c in covariates.items()}, site),
-        recipe=recipe,
+        layout=features.layout,
+        covariates=covariates_of(X, features.covariates, features.layout.site),
+        recipe=features.recipe,
+        keys=table.keys.filter(["row", "visit"]),
+        label=spec.label or "",
+        guarded=features.guarded,
         credit=spec.credit,
         dropped=table.dropped,
-        left_out=left_out,
-        constants=constants,
+        left_out=features.left_out,
     ).canonical()
-    # A leak is reported under the header that the user can exclude.
-    guarded = {names.get(column, column): column for column in features if column not in allowed}
-    sample = cohort.X.iloc[:_GUARD_ROWS][list(guarded)].rename(columns=guarded)
-    guards.check_repeats(sample, cohort.y[:_GUARD_ROWS], cohort.groups[:_GUARD_ROWS])
-    warnings = guards.check_leaks(sample, cohort.y[:_GUARD_ROWS])
-    return replace(
-        cohort, notes=[*table.notes, *notes, *impossible, *warnings, *_remarks(cohort, table, spec)]
-    )
+    # A finding is reported under the header that the user can exclude.
+    sample = cohort.X.iloc[: leaks.SAMPLE_ROWS][list(cohort.guarded)].rename(columns=cohort.guarded)
+    asked += guards.check_repeats(sample, cohort.y[: len(sample)], cohort.groups[: len(sample)])
+    asked += cohort.leak_questions()
+    blanks = leaks.notes_on_blanks(cohort.separations, cohort.guarded)
+    cohort.notes.extend([*table.notes, *features.notes, *blanks, *_remarks(cohort, table, spec, items)])
+    return cohort
+
+
+def build(spec: CohortSpec, trained: Recipe | None = None, frame: pd.DataFrame | None = None) -> Cohort:
+    """With `trained`, the features are that model's, read by its recipe. `frame` stands for the one table."""
+    asked: list[Question] = []
+    try:
+        cohort = _build(spec, [t.file for t in spec.tables] if frame is None else [frame], trained, asked)
+    except OpenQuestions as error:
+        asked += error.questions
+    except UserError:
+        if not asked:  # otherwise, it may follow from an answer that was only assumed
+            raise
+    # REDCap's question is about a setting that reading does not see.
+    asked = [q for q in asked if not (spec.visits and "visits" in q.answers[0].settings)]
+    if not asked:
+        return cohort
+    questions = {
+        (q.table, repr(q.answers)): q.for_its_table() if len(spec.tables) > 1 else q for q in asked[::-1]
+    }
+    raise OpenQuestions(list(questions.values())[::-1])

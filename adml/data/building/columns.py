@@ -1,122 +1,310 @@
-"""Each column's type and codes, and the values that cannot be right."""
+"""Each column's type, and what its words and units mean."""
 
 import re
+from collections import Counter
+from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
-from adml.data.reading.cells import BOOLEANS, fold, key, matching
+from adml.data.building.decimals import decide_marks
+from adml.data.questions import Answer, Question, some
+from adml.data.reading.cells import BLANKS, DASHES, dash_is_an_answer, fold, key, matching, spelling, tidy
+from adml.data.reading.numbers import (
+    BOOLEANS,
+    UNDETECTED_OR_BLANK,
+    ZERO_OR_BLANK,
+    is_unit,
+    limits_collide,
+    unit_name,
+    written,
+)
 from adml.data.reading.raw_table import RawTable
-from adml.data.recipe import Recipe, fingerprint
-from adml.data.source import STUDIES, Source
+from adml.data.recipe import Recipe
+from adml.data.recoding import fingerprint
+from adml.data.source import STUDIES
 from adml.data.spec import CohortSpec
 from adml.data.studies.items import Item
 from adml.data.studies.regions import regions_of
 from adml.errors import UserError
 
-# In units of the distance from the median that nine in ten of a column's different values stay within.
-IMPOSSIBLE, SUSPECT = 10_000, 10
+SIGNS = {"+": "pos"} | dict.fromkeys(sorted(DASHES), "neg")
+
+_BAND = re.compile(r"(\d+(?:\.\d+)?) ?(?:-|–|to) ?(\d+(?:\.\d+)?)( ?[a-z%]+)?")
+_AMOUNT = re.compile(r"neg\w*|pos\w*|normal|abnormal|high|low|trace|absent|never|zero|one|two|many|multiple")
+_PLACE = re.compile(r".*(region|continent|country|race|ethnic|ancestry|origin).*")
+_PREFIXES = {"k": 1e3, "": 1.0, "d": 0.1, "c": 0.01, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
 
 
-def _places(table: RawTable, column: str, rows: np.ndarray) -> str:
+@dataclass
+class Draft:
+    """A recipe in the making. Notes and questions are by column, since only the features' count."""
+
+    recipe: Recipe
+    notes: list[tuple[str, str]] = field(default_factory=list)
+    questions: list[tuple[str, Question]] = field(default_factory=list)
+
+    def ask(self, column: str, text: str, *answers: Answer) -> None:
+        self.questions.append((column, Question(text, list(answers))))
+
+    def mean(self, column: str, meanings: dict[str, str]) -> None:
+        """What the user has declared comes first."""
+        self.recipe.values[column] = meanings | self.recipe.values.get(column, {})
+
+
+def places(table: RawTable, column: str, rows: np.ndarray) -> str:
     more = f" and {len(rows) - 3} more" if len(rows) > 3 else ""
     return f"Column '{column}', {', '.join(table.where(column, row) for row in rows[:3])}{more}"
 
 
-def _stray_rows(table: RawTable, column: str, must_be_numbers: bool) -> np.ndarray | None:
-    """The rows where a column of numbers holds a word. None for a column of text."""
-    values = table.numbers(column)
-    rows = np.flatnonzero(np.isinf(values))
-    if not len(rows):
-        return rows
-    cells = table.cells[column]
-    digits = np.isfinite(values) & ~cells.str.strip().str.lower().isin(BOOLEANS).to_numpy()
-    few = len(rows) <= max(2, digits.sum() / 10)
-    if not must_be_numbers and (
-        len(rows) >= digits.sum() or not (few or len(np.unique(values[digits])) > 10)
-    ):
-        return None
-    if not few and (cells.iloc[rows].map(fold).nunique() > 3 or len(rows) >= digits.sum()):
-        raise UserError(
-            f"Column '{column}' mixes numbers with {len(rows)} other cells, such as '{cells[rows[0]][:40]}' "
-            f"in {table.where(column, rows[0])}. Correct them, exclude the column, or list it under 'text:' "
-            "in a cohort file."
+def _bare_number(text: str) -> float | None:
+    cell = written(text)
+    return cell.number if np.isfinite(cell.number) and text[-1:].isdigit() and not cell.sign else None
+
+
+def declared_words(spec: CohortSpec, column: str) -> dict[str, str | None]:
+    """Spelling -> what the cohort file says that it means in this column; None for a blank."""
+    found: dict[str, str | None] = {}
+    for pattern, own in spec.values.items():
+        found |= (
+            {fold(spelling(k)): v or None for k, v in own.items()} if matching([pattern], [column]) else {}
         )
-    return rows
+    for pattern, codes in spec.missing.items():
+        found |= {fold(spelling(code)): None for code in codes} if matching([pattern], [column]) else {}
+    return found
 
 
-def draft_recipe(
-    table: RawTable, columns: list[str], spec: CohortSpec, source: Source, items: dict[str, Item]
-) -> tuple[Recipe, list[str]]:
-    """How to recode these columns, with notes on the stray words that become blanks."""
-    study = STUDIES.get(source.format)
+def add_declared(
+    recipe: Recipe, table: RawTable, columns: list[str], spec: CohortSpec, items: dict[str, Item]
+) -> None:
+    """Add the codes and units that the cohort file, the allow-list or the file itself declares."""
     own = {column: items[key(column)] for column in columns if key(column) in items}
-    regions = regions_of(columns)
     # FreeSurfer writes 0 for a region that it did not find.
     sized = [
-        column for column, region in regions.items() if region.measure in ("", "thickness", "volume", "area")
+        c
+        for c, region in regions_of(columns).items()
+        if region.measure in ("", "thickness", "volume", "area")
     ]
-    codes: list[dict[str, list[float]]] = [
-        {column: [0.0] for column in sized},
-        {column: item.missing for column, item in own.items()},
-    ]
-    codes += [dict.fromkeys(matching([pattern], columns), given) for pattern, given in spec.missing.items()]
-    if study:
-        listed = [*own, *matching(spec.allow, columns)]
-        codes += [dict.fromkeys(listed, study.NOT_COLLECTED), study.missing_codes(columns)]
-    recipe = Recipe(source=source, aliases=study.ALIASES if study else {})
+    codes = [recipe.missing, table.codes, dict.fromkeys(sized, [0.0])]  # noqa: RUF024
+    codes.append({column: item.missing for column, item in own.items()})
+    for pattern, given in spec.missing.items():
+        numbers = [number for number in map(_bare_number, given) if number is not None]
+        codes.append(dict.fromkeys(matching([pattern], columns), numbers))
+    if study := STUDIES.get(spec.format or ""):
+        codes += [dict.fromkeys([*own, *matching(spec.allow, columns)], study.NOT_COLLECTED)]
+        codes += [study.missing_codes(columns)]
     recipe.missing = {
         c: found for c in columns if (found := sorted({v for of in codes for v in of.get(c, ())}))
     }
-    recipe.categories = {column: item.categories for column, item in own.items() if item.categories}
-    texts = {*matching([*spec.text, spec.site or ""], columns), *recipe.categories}
-    notes = []
+    for column, item in own.items():
+        if item.categories:
+            recipe.categories[column] = item.categories | recipe.categories.get(column, {})
+        # A model that learned a code as a blank keeps it so.
+        recode = {
+            c: f"{v:g}"
+            for c, v in item.recode.items()
+            if _bare_number(c) not in recipe.missing.get(column, [])
+        }
+        recipe.values[column] = recode | recipe.values.get(column, {})
+    for pattern, factors in spec.units.items():
+        for column in matching([pattern], columns):
+            recipe.units[column] = recipe.units.get(column, {}) | {
+                unit_name(u): f for u, f in factors.items()
+            }
+    for column in matching([*spec.values, *spec.missing], columns):
+        words = declared_words(spec, column)
+        recipe.categories[column] = recipe.categories.get(column, {}) | words
+        recipe.values[column] = recipe.values.get(column, {}) | {
+            word: meaning or "" for word, meaning in words.items() if meaning or _bare_number(word) is None
+        }
+
+
+def _scale(unit: str) -> tuple[float, list[str]] | None:
+    """A unit such as ng/ml as a multiple of g/l."""
+    parts = [re.fullmatch(r"([kdcmunpf]?)(g|l|mol|m|m3|s)", part) for part in unit.split("/")]
+    if not all(parts) or len(parts) > 2:
+        return None
+    sizes = [_PREFIXES[p[1]] ** (3 if p[2] == "m3" else 1) for p in parts if p]
+    return sizes[0] / (sizes[1] if len(sizes) > 1 else 1), [p[2] for p in parts if p]
+
+
+def _decide_units(draft: Draft, column: str, counts: Counter[str], bare: np.ndarray) -> None:
+    """`bare` are the column's numbers without a unit."""
+    recipe, (usual, *_) = draft.recipe, sorted(counts, key=lambda unit: (-counts[unit], unit))
+    if list(counts) == ["%"]:  # as in a workbook, unless other cells leave the sign out
+        as_fraction = not (np.abs(bare[~np.isin(bare, recipe.missing.get(column, []))]) > 1).any()
+        recipe.units[column] = {"%": 0.01 if as_fraction else 1.0}
+        recipe.fractions += [column] * as_fraction
+        return
+    declared = recipe.units.get(column, {})
+    recipe.units[column] = dict.fromkeys(counts, 1.0) | declared
+    if len(counts) == 1 or counts.keys() <= declared.keys():
+        return
+    answers = [Answer({"exclude": [column]}, "to leave it out")]
+    scales = {unit: scale for unit in counts if (scale := _scale(unit))}
+    if len(scales) == len(counts) and all(bases == scales[usual][1] for _, bases in scales.values()):
+        factors = {unit: float(f"{size / scales[usual][0]:.6g}") for unit, (size, _) in scales.items()}
+        answers.insert(0, Answer({"units": {column: factors}}, f"to convert all to {usual}"))
+        recipe.units[column] = factors
+    else:
+        factors_wanted = {unit: 1 if unit == usual else "FACTOR" for unit in counts}
+        answers.append(Answer({"units": {column: factors_wanted}}, f"with each one's factor to {usual}"))
+    draft.ask(column, f"Column '{column}' mixes the units {some(list(counts))}.", *answers)
+
+
+def _midpoints(words: list[str]) -> dict[str, str]:
+    """For bands such as 60-69 and 70-79; empty unless all the words are bands that do not overlap."""
+    bands = {fold(word): _BAND.fullmatch(fold(word)) for word in words}
+    ends = {word: (float(band[1]), float(band[2])) for word, band in bands.items() if band}
+    edges = [end for band in sorted(set(ends.values())) for end in band]
+    if (
+        len(ends) < len(bands)
+        or len(ends) > 20
+        or edges != sorted(edges)
+        or any(a == b for a, b in ends.values())
+    ):
+        return {}
+    return {word: f"{(low + high) / 2:g}" for word, (low, high) in ends.items()}
+
+
+def _ask_about_blanks(draft: Draft, column: str, words: list[str], numbers: np.ndarray) -> None:
+    """'None' may be a count of 0, and 'ND' may be not detected or not done."""
+    if not len(numbers) or numbers.min() < 0:
+        return
+    zero_fits = numbers.min() <= max(1, np.ptp(numbers) / 2)
+    for spellings, meaning, possible in [
+        (ZERO_OR_BLANK, 0, zero_fits),
+        (UNDETECTED_OR_BLANK, "<LOD", len(np.unique(numbers)) > 2),
+    ]:
+        if possible and (found := sorted({tidy(word) for word in words if fold(word) in spellings})):
+            sense = "0" if meaning == 0 else "not detected"
+            answers = [Answer({"values": {column: dict.fromkeys(found, meaning)}}, f"if it means {sense}")]
+            answers.append(Answer({"missing": {column: found}}, "if the value is unknown"))
+            draft.ask(column, f"Column '{column}' has {some(found)} among its numbers.", *answers)
+            draft.mean(column, {fold(spelling(word)): str(meaning) for word in found})
+
+
+def _decide_strays(draft: Draft, table: RawTable, column: str, rows: np.ndarray, few: bool) -> None:
+    """A few remarks among numbers are blanks. Words that are many, or may be amounts, need an answer."""
+    cells = table.cells[column].iloc[rows]
+    words = sorted({tidy(cell) for cell in cells})
+    draft.recipe.stray += sorted({fingerprint(column, cell) for cell in cells})
+    if few and not any(_AMOUNT.fullmatch(fold(word)) for word in words):
+        draft.notes.append((column, f"{places(table, column, rows)}: not a number, read as blank."))
+        return
+    answers = [
+        Answer({"exclude": [column]}, "to leave it out"),
+        Answer({"text": [column]}, "if all are categories"),
+    ]
+    if len(words) <= 10:
+        answers.insert(0, Answer({"missing": {column: words}}, "if the words mean blank"))
+        answers.append(
+            Answer({"values": {column: dict.fromkeys(words, "NUMBER")}}, "with what each stands for")
+        )
+    text = (
+        f"Column '{column}' mixes numbers with {len(rows)} other cells, such as '{tidy(cells.iloc[0])[:40]}'"
+    )
+    draft.ask(column, f"{text} in {table.where(column, rows[0])}.", *answers)
+
+
+def _is_numbers(draft: Draft, table: RawTable, column: str, must_be: bool) -> bool:
+    """If it is, this also decides what its words and units mean."""
+    recipe = draft.recipe
+    decimal = "," if column in recipe.commas else "."
+    parsed, declared = table.parsed(column, decimal), recipe.values.get(column, {})
+    if any(np.isinf(cell.number) and not cell.sign for cell in map(written, declared.values())):
+        return False  # the cohort file gives it words
+    numbers = np.where(np.isinf(parsed.numbers), table.numbers(column), parsed.numbers)
+    words = [word if fold(spelling(word)) not in declared else "" for word in parsed.words]
+    numbers[parsed.rows_of([not word for word in words])] = np.nan
+    if not any(words) and not np.isinf(numbers).any():
+        return True
+    cells = [written(word, decimal) for word in words]
+    cells = [
+        cell if np.isfinite(cell.number) else written(word, "." if decimal == "," else ",")
+        for word, cell in zip(words, cells)
+    ]
+    counts = np.bincount(parsed.codes, minlength=len(words))
+    units: Counter[str] = Counter()
+    for cell, count in zip(cells, counts):
+        units[cell.unit] += count
+    del units[""]
+    # Any word after a space is a unit, if most cells have it.
+    shared = len(units) == 1 and 2 * units.total() > np.isfinite(numbers).sum() and " " in "".join(words)
+    unknown = {u for u in units if not (is_unit(u) or shared or u in recipe.units.get(column, {}))}
+    numbers[parsed.rows_of([cell.unit in unknown for cell in cells])] = np.inf
+    beyond = parsed.rows_of([bool(cell.sign) and np.isinf(cell.number) for cell in cells])
+    strays = np.setdiff1d(np.flatnonzero(np.isinf(numbers)), beyond)
+    yes_or_no = len(parsed.rows_of([fold(word) in BOOLEANS for word in words]))
+    n_numbers = np.isfinite(numbers).sum() - yes_or_no
+    signed = len(parsed.rows_of([bool(cell.sign) for cell in cells]))
+    banded = 2 * (len(strays) + signed) > len(strays) + n_numbers
+    if banded and (bands := _midpoints(table.cells[column].iloc[strays].unique().tolist())):
+        draft.mean(column, bands)
+        strays, n_numbers = strays[:0], n_numbers + len(strays)
+    few = len(strays) <= max(2, n_numbers / 10)
+    if not must_be and (len(strays) or len(beyond)):
+        measured = len(np.unique(numbers[np.isfinite(numbers)])) > 10
+        if len(strays) >= n_numbers or not (few or measured):
+            return False
+    if len(strays):
+        _decide_strays(draft, table, column, strays, few)
+    if known := Counter({unit: count for unit, count in units.items() if unit not in unknown}):
+        bare = np.delete(numbers, parsed.rows_of([bool(cell.unit) for cell in cells]))
+        _decide_units(draft, column, known, bare[np.isfinite(bare)])
+    _ask_about_blanks(draft, column, words, numbers[np.isfinite(numbers)])
+    recipe.open_limits += [column] * limits_collide(parsed, decimal)
+    return True
+
+
+def _answers_like_blanks(table: RawTable, column: str) -> dict[str, str | None]:
+    """'-' beside '+' is negative, and 'NA' among other codes of two letters is one of them."""
+    parsed = table.parsed(column)
+    if not any(tidy(word) in (*DASHES, "+", "NA") for word in parsed.words):
+        return {}
+    spellings = {spelling(cell) for cell in table.worded(column).unique()}
+    if dash_is_an_answer(spellings):
+        return dict(SIGNS)
+    others = {word for word in spellings if word.casefold() not in BLANKS}
+    coded = "NA" in spellings and len(others) > 1 and all(re.fullmatch("[A-Z]{2}", word) for word in others)
+    if not coded or all(re.fullmatch("[ACGT]{2}|AD|CN", word) for word in others):
+        return {}
+    blank_elsewhere = (c for c in table.cells.columns if c != column and "NA" in table.parsed(c).words)
+    return {"na": "NA (code)"} if _PLACE.fullmatch(key(column)) or not any(blank_elsewhere) else {}
+
+
+def draft_recipe(
+    table: RawTable, columns: list[str], spec: CohortSpec, start: Recipe, items: dict[str, Item]
+) -> Draft:
+    """How to recode these columns. `start` holds how the files were read."""
+    draft = Draft(recipe := Recipe(source=start.source, visit_order=start.visit_order))
+    add_declared(recipe, table, columns, spec, items)
+    texts = {*matching([*spec.text, spec.site or ""], columns)}
+    texts |= {column for column in columns if key(column) in items and items[key(column)].categories}
+    for reading in recipe.source.tables:
+        own = [column for column in columns if table.origin[column] == reading.name and column not in texts]
+        commas, pairs, questions = decide_marks(table, own, reading)
+        recipe.commas += commas
+        texts.update(pairs)
+        draft.questions += questions.items()
+    regions = regions_of(columns)
     for column in columns:
-        known = column in regions or (column in own and any(np.isfinite(own[column].valid)))
-        rows = None if column in texts else _stray_rows(table, column, known)
-        (recipe.texts if rows is None else recipe.numbers).append(column)
-        if rows is not None and len(rows):
-            recipe.stray += sorted({fingerprint(column, cell) for cell in table.cells[column].iloc[rows]})
-            notes.append(f"{_places(table, column, rows)}: not a number, read as blank.")
-    return recipe, notes
-
-
-def _usual(values: np.ndarray) -> tuple[float, float]:
-    """A column's middle and its usual distance from it. Each different value counts once, which keeps
-    mostly-zero columns sane."""
-    known = values[~np.isnan(values)]
-    if len(known) < 10:
-        return 0.0, np.inf
-    distance = np.abs(known - (middle := np.median(known)))
-    steps = np.unique(distance[distance > 1e-9 * np.abs(known)])
-    return middle, steps[int(0.9 * (len(steps) - 1))] if len(steps) else np.inf
-
-
-def blank_impossible(
-    X: pd.DataFrame, table: RawTable, columns: list[str], items: dict[str, Item]
-) -> tuple[pd.DataFrame, dict[str, tuple[float, float]], list[str]]:
-    """Blank what is outside an item's range or absurdly far out, and point at likely missing codes.
-
-    Also returns each column's range of possible values.
-    """
-    notes, cleaned, possible = [], {}, {}
-    for column in columns:
-        values = X[column].to_numpy()
-        low, high = items[key(column)].valid if key(column) in items else (-np.inf, np.inf)
-        middle, step = _usual(values)
-        # Rounded, so that a stored range gives away nobody's value.
-        reach = min(float(f"{abs(middle) + IMPOSSIBLE * step:.2g}"), 1e30)
-        low, high = possible[column] = max(low, -reach), min(high, reach)
-        impossible, distance = (values < low) | (values > high), np.abs(values - middle) / step
-        if impossible.any():
-            cleaned[column] = np.where(impossible, np.nan, values)
-            notes.append(f"{_places(table, column, np.flatnonzero(impossible))}: impossible, read as blank.")
-        far = np.flatnonzero((distance > SUSPECT) & ~impossible)
-        if len(coded := far[[bool(re.fullmatch(r"-?(99+|88+)|-9", f"{values[row]:g}")) for row in far]]):
-            notes.append(
-                f"{_places(table, column, coded)}: looks like a code for missing, but is used as a value. "
-                "If it is a code, list it under 'missing:' in a cohort file."
-            )
-    if cleaned:
-        X = pd.concat([X.drop(columns=list(cleaned)), pd.DataFrame(cleaned)], axis=1)
-    return X, possible, notes
+        words: dict[str, str | None] = {}
+        if labels := table.labels.get(column):
+            if yes_or_no := table.yes_or_no(column):
+                draft.mean(column, dict(yes_or_no))
+            elif table.text(column).dropna().isin(labels).all() and len(labels) > 1:
+                words = {fold(code): label for code, label in labels.items()}
+        words |= _answers_like_blanks(table, column)
+        measured = column in regions or (key(column) in items and any(np.isfinite(items[key(column)].valid)))
+        if (measured or not words) and column not in texts and _is_numbers(draft, table, column, measured):
+            recipe.numbers.append(column)
+            recipe.categories.pop(column, None)
+        else:
+            recipe.texts.append(column)
+            recipe.values.pop(column, None)
+            recipe.categories[column] = words | recipe.categories.get(column, {})
+    recipe.categories = {column: own for column, own in recipe.categories.items() if own}
+    recipe.values = {column: own for column, own in recipe.values.items() if own}
+    for column in matching(spec.units, recipe.texts):
+        raise UserError(f"'units:' names the column '{column}', which holds categories and not numbers.")
+    return draft

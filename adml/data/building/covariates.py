@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from adml.data.reading.cells import fold, key, parse_numbers, to_text
+from adml.data.reading.cells import fold, key, to_text
+from adml.data.reading.numbers import parse_numbers
 
 _NAMES = {
     "age": r"(nacc)?age(_?\(?(years|yrs|y)\)?|_?at_?(visit|scan|baseline|mri)|_bl|_baseline)?",
@@ -13,8 +14,10 @@ _NAMES = {
     "apoe4": r"apo_?e[_-]?([eε]?4)?(_?(carrier|status|count|alleles|genotype))?|genotype|naccne4s",
 }
 _SEXES = dict.fromkeys(["f", "female", "woman", "w"], "female") | dict.fromkeys(["m", "male", "man"], "male")
-_CARRIERS = dict.fromkeys(["1", "2", "yes", "true", "carrier", "positive"], "carrier")
-_CARRIERS |= dict.fromkeys(["0", "no", "false", "non-carrier", "noncarrier", "negative"], "non-carrier")
+_CARRIERS = dict.fromkeys(["1", "2", "yes", "true", "carrier", "positive", "pos"], "carrier")
+_CARRIERS |= dict.fromkeys(
+    ["0", "no", "false", "non-carrier", "noncarrier", "negative", "neg"], "non-carrier"
+)
 
 
 def likely_columns(columns: list[str]) -> dict[str, str]:
@@ -26,7 +29,8 @@ def likely_columns(columns: list[str]) -> dict[str, str]:
 
 def _age(values: pd.Series) -> pd.Series:
     """Years. A standardised or transformed age is not."""
-    years = pd.Series(parse_numbers(values), index=values.index).replace([np.inf, -np.inf], np.nan)
+    years = pd.Series(parse_numbers(values.replace(",", ".", regex=True)), index=values.index)
+    years = years.where(years.between(0, 120))  # a covariate that is no feature keeps its codes for blanks
     return years if 10 < years.median() < 120 else years * np.nan
 
 

@@ -1,77 +1,84 @@
-"""Decimal commas and thousands separators."""
+"""Which mark is the decimal one, in each file and column."""
 
-import re
-from dataclasses import replace
+from dataclasses import dataclass
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
 
-from adml.data.reading.cells import as_arrow
+from adml.data.questions import Answer, Question
 from adml.data.reading.raw_table import RawTable
-from adml.errors import UserError
+from adml.data.reading.settings import DecimalMark
+from adml.data.source import Decided
 
-_GAPS = "'’ \u00a0\u202f"
-
-
-def _written_with(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"([0-9]*|[1-9][0-9]{{0,2}}([{thousands}{_GAPS}][0-9]{{3}})+)"
-    return re.compile(rf"\s*[<>≤≥]?=? ?[-+−]?(?=.?[0-9]){whole}([{decimal}][0-9]+)?([eE][-+]?[0-9]+)? ?%?\s*")
+_FEW_VALUES = 10
 
 
-_STYLES = {".": _written_with(".", ","), ",": _written_with(",", ".")}
+@dataclass(frozen=True)
+class _Marks:
+    """What a column's cells show."""
+
+    mark: DecimalMark | None  # of most of the cells that have one reading
+    twofold: np.ndarray  # the rows, such as 1,234, that have two
+    few_values: bool
 
 
-def _marks(cell: str) -> set[str]:
-    """The decimal marks under which a cell is a number: both for '1,234', neither for a word."""
-    return {mark for mark, style in _STYLES.items() if style.fullmatch(cell)}
-
-
-def _shown(marks: dict[str, set[str]]) -> set[str]:
-    return {mark for possible in marks.values() if len(possible) == 1 for mark in possible}
-
-
-def _has_marks(column: pd.Series) -> bool:
-    """Whether a comma or a gap stands between two digits. One long text is far quicker to search."""
-    cells = as_arrow(column).drop_null()
-    text = pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), pa.scalar("\n", cells.type))
-    return pc.match_substring_regex(text, f"[0-9][,{_GAPS}][0-9]")[0].as_py()
-
-
-def with_decimal_points(table: RawTable, decimal: str | None, verbatim: set[str | None]) -> RawTable:
-    """Numbers rewritten plainly. '1,234' follows its column, then the rest of the file, then `decimal`."""
-    columns = {c: cells for c, cells in table.cells.items() if c not in verbatim}
-    if decimal != "," and not any(map(_has_marks, columns.values())):
-        return table
-    marks = {
-        c: {cell: _marks(cell) for cell in cells.dropna().unique().tolist()} for c, cells in columns.items()
-    }
-    # A stray '1,2' among words is no number.
-    marks = {c: found for c, found in marks.items() if 2 * sum(map(bool, found.values())) >= len(found) - 2}
-    in_file = set().union(*map(_shown, marks.values()))
-    in_file = {decimal} if decimal and len(in_file) != 1 else in_file
-    rewritten = {}
-    for column, found in marks.items():
-        likely = own if len(own := _shown(found)) == 1 else in_file
-        plain = {}
-        for cell, possible in found.items():
-            if possible and re.search(f"[.,{_GAPS}]", cell.strip()):
-                mark = _mark_of(table, column, cell, possible if len(possible) == 1 else likely)
-                plain[cell] = re.sub(f"[{'.' if mark == ',' else ','}{_GAPS}]", "", cell).replace(",", ".")
-        if any(old != new for old, new in plain.items()):
-            rewritten[column] = pd.array([plain.get(c, c) for c in table.cells[column].tolist()], dtype="str")
-    return replace(
-        table, cells=pd.DataFrame({c: rewritten.get(c, table.cells[c]) for c in table.cells.columns})
+def _marks(table: RawTable, column: str) -> _Marks:
+    point, comma = (table.parsed(column, mark).numbers for mark in ".,")
+    if 2 * (np.isfinite(point) | np.isfinite(comma)).sum() < (~np.isnan(point)).sum():
+        return _Marks(None, np.arange(0), False)  # a stray '1,2' among words is no number
+    points, commas = (
+        (np.isfinite(point) & np.isinf(comma)).sum(),
+        (np.isfinite(comma) & np.isinf(point)).sum(),
     )
+    twofold = np.flatnonzero(np.isfinite(point) & np.isfinite(comma) & (point != comma))
+    mark: DecimalMark | None = "." if points > commas else "," if commas > points else None
+    return _Marks(mark, twofold, len(np.unique(comma)) <= _FEW_VALUES)
 
 
-def _mark_of(table: RawTable, column: str, cell: str, likely: set[str]) -> str:
-    if len(likely) == 1:
-        return next(iter(likely))
-    if "," not in cell:
-        return "."
-    where = table.where(column, table.cells[column].tolist().index(cell))
-    raise UserError(
-        f"In '{cell.strip()}' (column '{column}', {where}) the comma could mark decimals or thousands. "
-        "Save the file with decimal points, or put  decimal: ','  or  decimal: '.'  in a cohort file."
-    )
+def _is_pairs(table: RawTable, column: str, pattern: str) -> bool:
+    text = table.text(column).dropna()
+    return bool(len(text) and text.str.fullmatch(pattern).all())
+
+
+def decide_marks(
+    table: RawTable, columns: list[str], reading: Decided
+) -> tuple[list[str], list[str], dict[str, Question]]:
+    """For one file's columns: those with decimal commas, those of pairs such as '3,4', and any questions.
+
+    A cell with two readings follows its column, then the `decimal` setting, then the rest of the file.
+    `reading.decimal` becomes the file's mark.
+    """
+    columns = [column for column in columns if table.cells[column].dtype == "str"]
+    with_comma = [column for column in columns if table.parsed(column).has_comma]
+    pairs = [column for column in with_comma if _is_pairs(table, column, "[234], ?[234]")]  # APOE
+    found = {column: _marks(table, column) for column in with_comma if column not in pairs}
+    for column in (c for c in columns if c not in with_comma):
+        if np.nansum(np.nan_to_num(table.parsed(column).numbers, posinf=0) % 1):
+            found[column] = _marks(table, column)
+            if found[column].mark == "." and not with_comma and reading.decimal != ",":
+                reading.decimal = "."  # as in most files, where one column settles it
+                return [], [], {}
+
+    shown = {own.mark for own in found.values() if own.mark}
+    # Answers such as '1,2' look like decimals, so a column of few values cannot make 2.345 mean 2345.
+    firm = {own.mark for own in found.values() if own.mark == "." or (own.mark and not own.few_values)}
+    firm = shown if reading.separator == ";" else firm
+    mark = reading.decimal or (next(iter(firm)) if len(firm) == 1 else None)
+    questions = {}
+    for column, own in found.items() if not mark else ():
+        if own.mark is None and len(own.twofold):
+            cell = table.cells[column].iloc[own.twofold[0]].strip()
+            numbers = table.parsed(column).numbers
+            like_thousands = (numbers >= 100).any() and np.nanmedian(numbers[own.twofold]) < 10
+            if shown != {","} if "," in cell else (shown or reading.separator == ";" or like_thousands):
+                where = table.where(column, own.twofold[0])
+                text = (
+                    f"In '{cell}' (column '{column}', {where}) the mark could be for decimals or thousands."
+                )
+                meaning = {True: "if it marks decimals", False: "if it marks thousands"}
+                answers = [Answer({"decimal": each}, meaning[each in cell]) for each in ".,"]
+                questions[column] = Question(text, answers, reading.name)
+    reading.decimal = mark or ("," if shown == {","} else ".")
+    if reading.decimal == ".":
+        pairs += [c for c, own in found.items() if own.few_values and _is_pairs(table, c, r"\d,\d")]
+    commas = [c for c in columns if ((found[c].mark if c in found else None) or reading.decimal) == ","]
+    return commas, pairs, questions

@@ -2,9 +2,15 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
-from adml.data.reading.cells import NUMBER, fold, one_spelling, words
+from adml.data.building.columns import SIGNS
+from adml.data.building.ranges import likely_codes
+from adml.data.questions import Answer, Question, some
+from adml.data.reading import cells
+from adml.data.reading.cells import BLANKS, NO_ANSWER, dash_is_an_answer, fold, one_spelling
+from adml.data.reading.numbers import NUMBER
 from adml.data.reading.raw_table import RawTable
 from adml.errors import UserError, did_you_mean
 
@@ -13,48 +19,92 @@ MAX_CLASSES = 20
 _STAGES = [
     "control controls ctl ctrl normal cognitivelynormal cn nc nl cu hc healthy healthycontrol "
     "healthycontrols unimpaired cognitivelyunimpaired nondemented notdemented nodementia nonad noad "
-    "negative neg no n false none",
+    "negative neg no n false none nci intact",
     "smc scd sci",
-    "emci smci stable",
+    "emci smci stable earlymci stablemci",
     "mci amci mildcognitiveimpairment mild",
-    "lmci pmci converted converter moderate",
+    "lmci pmci converted converter moderate latemci",
     "ad alzheimer alzheimers alzheimersdisease alzheimerdisease probablead dementia demented impaired severe "
     "case cases patient patients disease positive pos yes y true",
 ]
 _RANK = {word: rank for rank, stage in enumerate(_STAGES) for word in stage.split()}
+_PHRASES = {  # for longer names, the first that matches
+    r"(cognitively |cognition |elderly |aged |age matched |older )?"
+    r"(normal|healthy|unimpaired|intact|controls?)"
+    r"( (cognition|cognitive( function| status)?|controls?|age?ing|elderly|subjects?|group|volunteers?))*|"
+    r"(no|not|non|without) (cognitive(ly)? )?(impairment|impaired|decline|dementia)": 0,
+    r"subjective .*": 1,
+    r"(?!(non?|not) ).*\b(mci|mild cognitive impairment)\b.*": 3,
+    r"(?!(non?|not|pre|at risk)).*\b(dementia|alzheimer( ?s)? disease)\b.*": 5,
+}
+_UNKNOWN = 4.5  # after the reference class and before dementia; next to MCI it could be either
 
 
-def spelling(value: str) -> str:
-    """A label as a cell would give it, with '0.50' as '0.5'."""
-    value = words([value])[0] or value
-    return f"{float(value):.15g}" if "." in value and re.match(NUMBER, value) else value
+def spelling(value: object) -> str:
+    """A label as a cell would give it, with '0.50' and '0,5' as '0.5'."""
+    text = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", cells.spelling(value))
+    return f"{float(text):.15g}" if "." in text and re.match(NUMBER, text) else text
 
 
-def with_classes(table: RawTable, classes: dict[str, list[str]]) -> RawTable:
+def labels_of(table: RawTable, column: str, declared: dict[str, str | None]) -> pd.Series:
+    """The column's labels, blank where they say that there is none. `declared` maps spellings first."""
+    codes, distinct = pd.factorize(table.cells[column])
+    value_labels = table.labels.get(column, {})
+    typed = [spelling(value) for value in distinct]
+    typed = [declared.get(fold(word), value_labels.get(word, word)) or "" for word in typed]
+    typed = [declared.get(fold(word), word) or "" if value_labels else word for word in typed]
+    signs = SIGNS if "+" in typed and dash_is_an_answer(typed) else {}
+    words = [signs.get(word) or (None if fold(word) in BLANKS else word) for word in typed]
+    return pd.Series(pd.array(words, dtype="str").take(codes, allow_fill=True), name=column)
+
+
+def _unlabelled(label: pd.Series, listed: set[str], asked: list[Question]) -> pd.Series:
+    """Blanks, words such as 'pending', and codes such as -99. A value under `classes` is a label."""
+    counts = label.value_counts().sort_index()
+    numeric = [name for name in counts.index if re.match(NUMBER, name)]
+    unwanted = [name for name in counts.index if NO_ANSWER.fullmatch(fold(name))]
+    worded = len(counts) - len(numeric) - len(unwanted)
+    codes = [name for name in numeric if re.fullmatch(r"-\d+|9+|88+", name)] if worded > 1 else []
+    if not worded and not listed and 2 < len(numeric) <= MAX_CLASSES:
+        numeric.sort(key=float)
+        found = likely_codes(np.array(numeric, dtype=float), counts[numeric].to_numpy())
+        if codes := [name for name in numeric if float(name) in found]:
+            others = [name for name in numeric if name not in codes]
+            answers = [Answer({"missing": {label.name: codes}}, "if those rows have no label")]
+            answers.append(
+                Answer({"classes": [*others, *codes]}, "if it is a class; put the reference first")
+            )
+            asked.append(
+                Question(f"Label '{label.name}' holds {some(codes)}, which looks like a code.", answers)
+            )
+    return label.isna() | label.isin([name for name in (*unwanted, *codes) if fold(name) not in listed])
+
+
+def _own(value: str) -> str:
+    """A setting's value as the label has it."""
+    return fold(SIGNS.get(spelling(value)) or spelling(value))
+
+
+def with_classes(
+    table: RawTable, label: pd.Series, classes: dict[str, list[str]], asked: list[Question]
+) -> RawTable:
     """Rows that have a label, spelt one way and mapped to `classes` if there are any."""
-    typed = table.keys["label"]
-    label = typed.map({value: spelling(value) for value in typed.dropna().unique()}).astype("str")
-    table = table.with_keys(label=one_spelling(label))
-    table = table.drop(label.isna() | (label.str.casefold() == "unknown"), "no label")
-    if not classes:
-        return table
-    found = table.keys["label"].map(fold)
     meaning: dict[str, str] = {}
     for name, values in classes.items():
-        own = [fold(spelling(value)) for value in values]
-        if not found.isin(own).any():
-            raise UserError(
-                f"No row has the label of class '{name}'. The labels are {_some(table.keys['label'])}."
-            )
-        if any(meaning.setdefault(value, name) != name for value in own):
+        if any(meaning.setdefault(value, name) != name for value in map(_own, values)):
             raise UserError(f"Class '{name}' shares a value with another class. List each value once.")
-    table = table.with_keys(label=found.map(meaning))
-    return table.drop(table.keys["label"].isna(), "label in none of the classes")
+    label = one_spelling(label)
+    unwanted = {"no label": _unlabelled(label, set(meaning), asked)}
+    if classes:
+        found = label.map({word: meaning.get(fold(word)) for word in label.dropna().unique()}).astype("str")
+        for name in classes.keys() - set(found.dropna()):
+            raise UserError(f"No row has the label of class '{name}'. The labels are {_some(label)}.")
+        label, unwanted["label in none of the classes"] = found, found.isna()
+    return table.with_keys(label=label).drop_each(unwanted)
 
 
 def _some(labels: pd.Series) -> str:
-    names = sorted(labels.unique())
-    return ", ".join(f"'{name}'" for name in names[:8]) + (" and more" if len(names) > 8 else "")
+    return some(sorted(labels.dropna().unique()))
 
 
 def check_classes(labels: pd.Series, column: str) -> None:
@@ -77,8 +127,10 @@ def check_classes(labels: pd.Series, column: str) -> None:
 
 
 def _rank(name: object) -> float:
-    """An unknown word comes after the reference class and before dementia; next to MCI it could be either."""
-    return _RANK.get(re.sub(r"\W|_", "", fold(name)), 4.5)
+    if (word := re.sub(r"\W|_", "", fold(name))) in _RANK:
+        return _RANK[word]
+    phrase = " ".join(re.findall(r"[^\W_]+", re.sub(r"\(.*\)", "", fold(name))))
+    return next((rank for pattern, rank in _PHRASES.items() if re.fullmatch(pattern, phrase)), _UNKNOWN)
 
 
 def reference_class(names: list) -> int:
@@ -86,33 +138,46 @@ def reference_class(names: list) -> int:
     return min(range(len(names)), key=lambda k: _rank(names[k]))
 
 
-def order_classes(labels: pd.Series, listed: list[str], positive: str | None) -> tuple[str, ...]:
+def _by_words(names: list[str]) -> tuple[list[str], bool]:
+    """The classes in their likely order, and whether the names settle which is the reference."""
+    graded = [re.fullmatch(r"(.*?)(-?\d+(\.\d+)?)\+?", fold(name)) for name in names]
+    if all(graded) and len({parts[1] for parts in graded if parts}) == 1:  # 0, 1, 2 or CDR0, CDR0.5
+        grade = {name: float(parts[2]) for name, parts in zip(names, graded) if parts}
+        lowest = min(grade.values())
+        return sorted(names, key=grade.__getitem__), lowest == 0 or (lowest < 0 and len(names) == 2)
+    names = sorted(names, key=_rank)
+    lowest, second, *_ = ranks = [_rank(name) for name in names]
+    if len(names) == 2:
+        return names, lowest != second and (lowest == 0 or second != _UNKNOWN)
+    return names, lowest != second and (lowest == 0 or _UNKNOWN not in ranks)
+
+
+def order_classes(
+    labels: pd.Series, listed: list[str], positive: str | None, asked: list[Question]
+) -> tuple[str, ...]:
     """From the reference class to the most affected."""
     names = sorted(labels.unique().tolist(), key=fold)
-    if listed:
-        names, clear = [name for name in listed if name in names], True
-    elif all(re.match(NUMBER, name) for name in names):
-        names.sort(key=float)
-        clear = float(names[0]) <= 0
-    else:
-        rank = {name: _rank(name) for name in names}
-        names.sort(key=rank.__getitem__)
-        low, high = rank[names[0]], rank[names[-1]]
-        clear = low != high and (low == 0 or high != 4.5)
-    if positive is not None:
-        chosen = [name for name in names if fold(name) == fold(spelling(positive))]
-        if not chosen:
-            hint = did_you_mean(positive, names) or f" Choose from {_some(labels)}."
-            raise UserError(f"The positive class '{positive}' is not among the labels.{hint}")
-        if len(names) > 2 and chosen[0] == names[0] and _rank(names[0]) == 0:
-            raise UserError(
-                f"'{positive}' is the healthy class, so it cannot be the affected one among {len(names)}. "
-                "Leave out --positive, or order the classes under 'classes:' in a cohort file."
-            )
-        return (*(name for name in names if name not in chosen), *chosen)
-    if len(names) == 2 and not clear:
+    chosen = [name for name in names if positive is not None and _own(name) == _own(positive)]
+    if positive is not None and not chosen:
+        hint = did_you_mean(positive, names) or f" Choose from {_some(labels)}."
+        raise UserError(f"The positive class '{positive}' is not among the labels.{hint}")
+    names, settled = ([name for name in listed if name in names], True) if listed else _by_words(names)
+    if len(names) > 2 and chosen == names[:1] and _rank(names[0]) == 0:
         raise UserError(
-            f"It is not clear whether '{names[0]}' or '{names[1]}' is the affected class. "
-            "Name it with --positive, or with 'positive:' in the cohort file."
+            f"'{positive}' is the healthy class, so it cannot be the affected one among {len(names)}. "
+            "Leave out --positive, or order the classes under 'classes:' in a cohort file."
         )
+    settled = settled and chosen != names[:1]
+    names = [*(name for name in names if name not in chosen), *chosen]
+    if len(names) == 2 and not (settled or chosen):
+        text = f"It is not clear whether '{names[0]}' or '{names[1]}' is the affected class."
+        asked.append(Question(text, [Answer({"positive": name}) for name in names[::-1]]))
+    elif len(names) > 2 and not (settled or listed):
+        text = (
+            f"It is not clear which of {some(names, MAX_CLASSES)} is the reference, the least affected class."
+        )
+        orders = [
+            [first, *(name for name in names if name != first)] for first in names[:4] if first not in chosen
+        ]
+        asked.append(Question(text, [Answer({"classes": order}, f"if it is {order[0]}") for order in orders]))
     return tuple(names)

@@ -7,7 +7,7 @@ from pathlib import Path
 from adml.data.cohort import safe_name
 from adml.data.layout import Modality
 from adml.data.reading.cells import key, matching, tidy
-from adml.data.reading.files import read_table
+from adml.data.reading.files import open_table
 from adml.data.reading.raw_table import RawTable
 from adml.data.spec import ModalitySpec
 from adml.data.studies.adni import ucsf_columns
@@ -76,7 +76,7 @@ def _edges(spec: ModalitySpec, modality: Modality, table: RawTable) -> list[tupl
     known = {*nodes, *map(key, [*spec.nodes, *table.origin])}
     pairs = spec.edges or []
     if isinstance(pairs, Path):
-        listed = read_table(pairs).cells
+        listed = open_table(pairs).read().cells
         if listed.shape[1] < 2:
             raise UserError(f"{pairs.name} needs two columns, for the two ends of each edge.")
         top = (listed.columns[0], listed.columns[1])

@@ -1,39 +1,43 @@
 """Which rows of a cohort file's tables are its subjects."""
 
-import re
-
 import numpy as np
+import pandas as pd
 
-from adml.data.building.columns import draft_recipe
-from adml.data.building.guards import ask_for_id
-from adml.data.building.labels import check_classes, with_classes
-from adml.data.reading.cells import key, matching, parse_numbers
-from adml.data.reading.files import read_header
-from adml.data.reading.raw_table import RawTable, no_column
-from adml.data.source import STUDIES, VISIT, Source, detect_format
-from adml.data.spec import CohortSpec
-from adml.data.studies import adni, nacc
+from adml.data.building.columns import declared_words, draft_recipe
+from adml.data.building.first_visits import first_visits
+from adml.data.building.guards import COUNTER, ask_for_id
+from adml.data.building.labels import check_classes, labels_of, spelling, with_classes
+from adml.data.building.ranges import recode_with_ranges
+from adml.data.questions import Answer, Question, some
+from adml.data.reading.cells import fold, key, matching
+from adml.data.reading.files import Content
+from adml.data.reading.raw_table import RawTable, groups_of, no_column
+from adml.data.reading.visits import VISIT
+from adml.data.recipe import Recipe
+from adml.data.source import STUDIES, Source, detect_format
+from adml.data.spec import CohortSpec, Range, one_name_each
+from adml.data.studies import adni, nacc, redcap
 from adml.data.studies.atlas import FILES
 from adml.data.studies.items import Item, read_items
 from adml.data.studies.regions import freesurfer_corner
 from adml.errors import UserError
 
+Items = dict[str, Item]
 
-def with_study_defaults(spec: CohortSpec) -> tuple[CohortSpec, dict[str, Item]]:
-    """The settings that follow from the files' format, and its allow-list. The label's table goes first."""
-    headers = {path: read_header(path) for path in spec.tables}
-    everything = [column for header in headers.values() for column in header]
-    spec = spec.model_copy(update={"format": spec.format or detect_format(list(headers.values()))})
-    spec.tables = sorted(headers, key=lambda path: not matching([spec.label or ""], headers[path]))
-    if spec.id and not matching([spec.id], everything):
-        raise no_column(" + ".join(path.name for path in headers), spec.id, everything)
+
+def _with_study_defaults(spec: CohortSpec, headers: list[list[str]]) -> tuple[CohortSpec, Items]:
+    """The settings that follow from the files' format, and its allow-list."""
+    everything = [column for header in headers for column in header]
+    spec = spec.model_copy(update={"format": spec.format or detect_format(headers)})
     if not (study := STUDIES.get(spec.format or "")):
         if not spec.label:
-            raise UserError(f"Name the column of {spec.tables[0].name} to predict, with --label or 'label:'.")
+            name = spec.tables[0].file.name
+            raise UserError(f"Name the column of {name} to predict, with --label or 'label:'.")
         return spec, read_items(spec.items) if spec.items else {}
     items = read_items(spec.items or FILES / f"{spec.format}_items.csv")
     # Allowing a domain allows those of its items that the files have.
-    domains = {name: [i.name for i in items.values() if name in i.domains] for name in spec.allow}
+    allow = one_name_each(spec.allow, everything)
+    domains = {name: [i.name for i in items.values() if name in i.domains] for name in allow}
     spec.allow = [c for name, own in domains.items() for c in matching(own, everything) or [name]]
     spec.site = spec.site or next(iter(matching([study.SITE], everything)), None)
     spec.id = spec.id or next(iter(matching([study.ID], everything)), None)
@@ -48,77 +52,141 @@ def _named(spec: CohortSpec) -> list[str]:
     return [*filter(None, single), *spec.allow, *spec.include, *in_modalities]
 
 
-def _visit_number(visit: str) -> float:
-    """3, m06, y1 and ses-02 in their order; a baseline or screening visit first."""
-    digits = re.search(r"\d+(\.\d+)?", visit)
-    return float(digits[0]) * (12 if visit.startswith("y") else 1) if digits else -1.0
+def read_tables(
+    spec: CohortSpec, contents: list[Content], trained: Recipe | None, asked: list[Question]
+) -> tuple[RawTable, CohortSpec, Items, Source]:
+    """The joined table, the settings with a study's defaults, its allow-list, and how the files were read."""
+    source = trained.source if trained else Source()
+    settings = spec.model_dump(include={"id", "visit", "id_pattern", "visit_names"}, exclude_defaults=True)
+    source = source.model_copy(update=settings | {"max_gap_days": spec.max_gap_days})
+    needed = [*trained.numbers, *trained.texts] if trained else []
+    known = set(map(key, filter(None, [spec.label, spec.site, *needed])))
+    opened = source.open(list(zip(contents, map(spec.reading_of, spec.tables))), known, asked)
+    spec, items = _with_study_defaults(spec, [each.header for each in opened])
+    source.format, source.id = spec.format or "table", spec.id or source.id
+    source.keep = [*(item.name for item in items.values()), *_named(spec), *needed, spec.id or ""]
+    source.keep += [table.id for table in spec.tables if table.id]
+    ruled_out = [*spec.exclude, *spec.allow]
+    source.not_ids = [*filter(None, [spec.label, spec.site]), *ruled_out, *one_name_each(ruled_out, [])]
+    table, decided = source.read(opened, known, asked, spec.label)
+
+    header = list(table.origin)
+    spec.exclude, spec.allow = one_name_each(spec.exclude, header), one_name_each(spec.allow, header)
+    others = [name for each in decided for name in (each.id, each.visit) if name]
+    for name in filter(
+        None, [spec.id, *_named(spec), *spec.exclude, *spec.text, *spec.missing, *spec.values]
+    ):
+        if not table.find(name) and not matching([name], [*header, *others]):
+            raise no_column(table.name, name, header)
+    before = [column for each in decided for column in (*each.columns, *each.measures)]
+    for old, new in (pair for own in (spec, *spec.tables) for pair in own.rename.items()):
+        if not matching([old], before) and not table.find(new):
+            raise no_column(table.name, old, before)
+    if spec.label and key(spec.label) in (key(spec.id or ""), key(spec.site or "")):
+        raise UserError(f"Column '{spec.label}' cannot be the label and also the id or the site.")
+    return table, spec, items, source.model_copy(update={"tables": decided})
 
 
-def _with_people(table: RawTable, spec: CohortSpec) -> RawTable:
+def _with_people(table: RawTable, spec: CohortSpec, asked: list[Question]) -> RawTable:
     if "id" not in table.keys:
-        return table.with_keys(id=np.arange(1, len(table) + 1).astype(str), person=np.arange(len(table)))
-    given = spec.id or len(spec.tables) > 1 or freesurfer_corner([table.id_column or ""])
-    if given:
+        for column in table.cells.columns.difference(matching(spec.exclude, table.origin)):
+            if VISIT.fullmatch(key(column)) and table.cells[column].nunique() > 1:
+                text = f"Column '{column}' numbers visits, so people may repeat. Which column names them?"
+                repeating = [
+                    c for c in table.cells if len(table) / 20 < table.cells[c].nunique() < len(table)
+                ]
+                answers = [Answer({"id": name}, "if it is this one") for name in repeating[:1]]
+                asked.append(
+                    Question(
+                        text, [*answers, Answer({"exclude": [column]}, "if every row is another person")]
+                    )
+                )
+        return table.with_keys(id=table.keys["row"].astype("str"), person=np.arange(len(table)))
+    given = spec.id or spec.tables[0].id or len(spec.tables) > 1 or redcap.is_export(table)
+    if given := given or bool(freesurfer_corner([table.id_column or ""])):
         table = table.drop(table.keys["id"].isna(), "no id")
     ids = table.ids()
     people = table.keys.get("person", ids).str.casefold()
     if not given and not people.is_unique:
-        raise ask_for_id(table.id_column or "id")
+        asked.append(ask_for_id(table.id_column or "id"))
     return table.with_keys(id=ids, person=people)
 
 
-def _with_label(table: RawTable, spec: CohortSpec) -> RawTable:
+def _with_label(table: RawTable, spec: CohortSpec, asked: list[Question]) -> RawTable:
     if spec.format == "nacc" and not spec.label:
-        return nacc.diagnose(table, stages=spec.diagnosis == "stages")
+        table = nacc.diagnose(table, stages=spec.diagnosis == "stages")
+        return with_classes(table, table.keys["label"], spec.classes, asked)
     if spec.format == "adni" and (not spec.label or matching([spec.label], adni.DIAGNOSES)):
-        return adni.diagnose(table, spec.label)
+        table = adni.diagnose(table, spec.label)
+        return with_classes(table, table.keys["label"], spec.classes, asked)
     column = table.column(spec.label or "")
     table.require_agreement([column])
-    label = table.text(column)
+    label = labels_of(table, column, declared_words(spec, column))
     if label.isna().all():
         raise UserError(f"The label column '{column}' of {table.origin[column]} is blank in every row.")
-    codes = [code for pattern, own in spec.missing.items() if matching([pattern], [column]) for code in own]
-    return table.with_keys(label=label.mask(np.isin(parse_numbers(label), codes)))
+    if value_labels := table.labels.get(column):  # settings may name a class by its code
+        spec.classes = {c: [value_labels.get(v, v) for v in own] for c, own in spec.classes.items()}
+        spec.positive = (
+            spec.positive if spec.classes else value_labels.get(spec.positive or "", spec.positive)
+        )
+    return with_classes(table, label, spec.classes, asked)
 
 
-def read_subjects(spec: CohortSpec, items: dict[str, Item]) -> tuple[RawTable, Source]:
-    """The joined rows that have an id, a person and a class, and how they were read."""
-    source = Source(
-        **spec.model_dump(include={"format", "id", "visit", "id_pattern", "decimal", "max_gap_days"}),
-        keep=[*(item.name for item in items.values()), *_named(spec), spec.id or ""],
-        not_ids=[*filter(None, [spec.label, spec.site]), *spec.exclude, *spec.allow],
-    )
-    table = source.read(spec.tables)
-    for name in [*_named(spec), *spec.exclude, *spec.text, *spec.missing]:
-        if not table.find(name) and not matching([name], table.origin):
-            raise no_column(table.name, name, list(table.origin))
-    if spec.label and key(spec.label) in (key(spec.id or ""), key(spec.site or "")):
-        raise UserError(f"Column '{spec.label}' cannot be the label and also the id or the site.")
-    # Without an id column, a row's id is its place in the file, so it is settled before any row goes.
-    numbered = "id" not in table.keys
-    for column in table.cells.columns.difference(matching(spec.exclude, table.origin)) if numbered else ():
-        if VISIT.fullmatch(key(column)) and table.cells[column].nunique() > 1:
-            raise UserError(
-                f"Column '{column}' numbers visits, so people may repeat. Name the column that identifies "
-                f"them with --id. If every row is another person, pass --exclude {column}."
-            )
-    table = _with_people(table, spec) if numbered else table
-    table = with_classes(_with_label(table, spec), spec.classes)
-    table = table if numbered else _with_people(table, spec)
+def _without_contradictions(table: RawTable, label: str | None) -> RawTable:
+    """Rows of one person that are the same but for their label say nothing about it."""
+    visit = groups_of(*(table.keys[name] for name in ("person", "visit", "date") if name in table.keys))
+    torn = np.flatnonzero(table.keys["label"].groupby(visit).transform("nunique") > 1)
+    if not len(torn):
+        return table
+    rows = table.take(torn)
+    columns = [c for c in rows.cells if c != table.find(label) and not COUNTER.fullmatch(key(c))]
+    same = groups_of(visit[torn], *map(rows.text, columns))
+    unwanted = torn[(rows.keys["label"].groupby(same).transform("nunique") > 1).to_numpy()]
+    return table.drop(np.isin(np.arange(len(table)), unwanted), "identical rows with different labels")
+
+
+def _included(
+    table: RawTable, spec: CohortSpec, start: Recipe, items: Items, asked: list[Question]
+) -> RawTable:
     for name, wanted in spec.include.items():
         column = table.column(name)
-        recipe, _ = draft_recipe(table, [column], spec, source, items)
-        values = parse_numbers(recipe.recode(table.cells[[column]])[column])
-        table = table.drop(
-            ~((values >= wanted.min) & (values <= wanted.max)), f"{column} not in the included range"
-        )
+        own = start.model_copy(deep=True)  # one column must not decide its file's decimal mark
+        as_text = spec if isinstance(wanted, Range) else spec.model_copy(update={"text": [column]})
+        draft = draft_recipe(table, [column], as_text.model_copy(update={"site": None}), own, items)
+        values = recode_with_ranges(draft, table, items, set())[column]
+        if isinstance(wanted, Range):
+            if column in draft.recipe.texts:
+                raise UserError(f"Column '{column}' holds categories. Under 'include:', list those to keep.")
+            asked += [question for _, question in draft.questions]
+            table = table.drop(~values.between(wanted.min, wanted.max), f"{column} not in the included range")
+            continue
+        # A category may be named by its word or by its code.
+        forms = [values.fillna(""), table.cells[column]]
+        forms = [form.map({cell: fold(spelling(cell)) for cell in form.unique()}) for form in forms]
+        kept = pd.Series(False, values.index)
+        for category in wanted:
+            if not (
+                rows := forms[0].eq(fold(spelling(category))) | forms[1].eq(fold(spelling(category)))
+            ).any():
+                found = some(sorted(values.dropna().unique()))
+                raise UserError(f"No row has '{category}' in column '{column}'. It holds {found}.")
+            kept |= rows
+        table = table.drop(~kept, f"{column} not among the included values")
+    return table
+
+
+def choose_subjects(
+    table: RawTable, spec: CohortSpec, items: Items, start: Recipe, asked: list[Question]
+) -> RawTable:
+    """The rows that have an id, a person and a class. The order of the visits goes into `start`."""
+    # Without an id column, a row's id is its place in the file, so it is settled before any row goes.
+    numbered = "id" not in table.keys
+    table = _with_people(table, spec, asked) if numbered else table
+    table = _with_label(table, spec, asked)
+    table = table if numbered else _with_people(table, spec, asked)
+    table = _included(_without_contradictions(table, spec.label), spec, start, items, asked)
     by_default = spec.visits is None and spec.format in STUDIES and "visit" in table.keys
     if (spec.visits == "first" or by_default) and not table.keys["person"].is_unique:
-        if "visit" not in table.keys:
-            raise UserError(
-                "'visits: first' needs the column that numbers the visits. Name it with 'visit:'."
-            )
-        rank = table.keys["visit"].map(_visit_number, na_action="ignore").astype(float)
-        table = table.drop(~table.first_of_each(table.keys["person"], rank), "later visit of the same person")
+        table, start.visit_order = first_visits(table, spec.visit_order, asked)
     check_classes(table.keys["label"], spec.label or "diagnosis")
-    return table, source
+    return table

@@ -6,13 +6,14 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-import yaml
-
 from adml.data.building.build import build
 from adml.data.cohort import Cohort, safe_name
+from adml.data.questions import OpenQuestions, one_line, setting
 from adml.data.reading.cells import key, matching
-from adml.data.reading.files import read_header
+from adml.data.reading.files import Opened, open_tables
 from adml.data.reading.raw_table import no_column
+from adml.data.reading.settings import Reading
+from adml.data.recipe import Recipe
 from adml.data.source import PERSON_ID, detect_format
 from adml.data.spec import CohortSpec
 from adml.errors import UserError
@@ -33,13 +34,8 @@ _STUDY_HINTS = {
 }
 
 
-def _setting(name: str, value: object, comment: str = "") -> str:
-    text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=10**6).strip()[1:-1]
-    return f"{name}: {text}" + (f"  # {comment}" if comment else "")
-
-
 def _comment(text: str) -> list[str]:
-    return textwrap.wrap(" ".join(text.split()), 108, initial_indent="# ", subsequent_indent="#   ")
+    return textwrap.wrap(one_line(text), 108, initial_indent="# ", subsequent_indent="#   ")
 
 
 def _findings(cohort: Cohort) -> list[str]:
@@ -56,15 +52,40 @@ def _findings(cohort: Cohort) -> list[str]:
         columns = [column for column, why in cohort.left_out.items() if why == reason]
         more = f" and {len(columns) - 6} more" if len(columns) > 6 else ""
         found.append(f"Left out ({reason}): {', '.join(columns[:6])}{more}.")
-    return [*found, *cohort.notes[:10]]
+    return [*found, *cohort.notes[:10], cohort.strongest_text()]
 
 
-def _label(given: str | None, columns: list[str], files: str) -> str:
-    for name in [given] if given else _LABELS:
-        if found := matching([name], columns):
-            return found[0]
+def _decisions(recipe: Recipe) -> list[str]:
+    """How the files were read, as settings that are commented out."""
+    lines = ["", "# What was decided. To change any of it, take the # away and edit the line."]
+    for table in recipe.source.tables:
+        header: object = table.header[0] if len(table.header) == 1 else table.header
+        own = table.chosen() | ({"header": header} if header else {})
+        lines.append("# " + setting("tables", [{"file": table.name} | own]))
+    meanings = recipe.values | {
+        c: own for c, own in recipe.categories.items() if recipe.source.format == "table"
+    }
+    plain = {
+        c: [int(code) if code.is_integer() else code for code in own] for c, own in recipe.missing.items()
+    }
+    decided: dict[str, dict] = {"missing": plain, "values": meanings, "units": recipe.units}
+    for name, by_column in decided.items():
+        lines += ["# " + setting(name, {column: own}) for column, own in list(by_column.items())[:20]]
+        lines += [f"#   and so for {len(by_column) - 20} more columns"] * (len(by_column) > 20)
+    lines += ["# " + setting("text", recipe.texts, "columns of categories")] * bool(recipe.texts)
+    lines += ["# " + setting("visit_order", recipe.visit_order)] * bool(recipe.visit_order)
+    lines += ["# " + setting("classes", recipe.classes, "the reference class first")]
+    return lines
+
+
+def _label(given: str | None, opened: list[Opened]) -> str:
+    columns = [column for each in opened for column in each.header]
+    for names in (columns, [cell for each in opened for cell in each.first_cells]):  # or else transposed
+        for name in [given] if given else _LABELS:
+            if found := matching([name], names):
+                return found[0]
     if given:
-        raise no_column(files, given, columns)
+        raise no_column(" + ".join(each.name for each in opened), given, columns)
     raise UserError("No column is named like a diagnosis. Name the one to predict with --label.")
 
 
@@ -80,24 +101,35 @@ def describe(
     """The text of a cohort file to keep in `folder`. What would stop a run is said at its top, and logged."""
     if not files:
         raise UserError("Name at least one file.")
-    headers = [read_header(Path(file)) for file in files]
+    known = set(map(key, [label] if label else _LABELS))
+    try:
+        opened = [open_tables(file, file.name, Reading(), known, [])[0] for file in files]
+    except OpenQuestions:  # the text is not readable yet; `build` asks again
+        opened = []
+    headers = [each.header for each in opened]
     columns = [column for header in headers for column in header]
     format = detect_format(headers)
     name = safe_name(Path(files[0]).stem) if format == "table" else format
-    if format == "table" or label:
-        label = _label(label, columns, " + ".join(Path(file).name for file in files))
+    if opened and (format == "table" or label):
+        label = _label(label, opened)
     if format == "table":
         ids = sorted(
             (c for c in columns if PERSON_ID.fullmatch(key(c)) and c != label), key=lambda c: key(c) == "id"
         )
         id = id or next(iter(ids), None)
         site = site or next(iter(matching(["site", "site_id", "centre", "center"], columns)), None)
-    spec = CohortSpec(
-        name=name, tables=list(files), format=format, label=label, positive=positive, id=id, site=site
-    )
+    settings = {"label": label, "positive": positive, "id": id, "site": site}
+    spec = CohortSpec.model_validate({"name": name, "tables": list(files), "format": format} | settings)
+    decisions, questions = [], []
     try:
         cohort = build(spec)
-        findings, classes = _findings(cohort), list(cohort.classes)
+        findings, classes, decisions = _findings(cohort), list(cohort.classes), _decisions(cohort.recipe)
+    except OpenQuestions as error:
+        logging.getLogger(__name__).warning("To settle before running: %s", error)
+        findings, classes = [f"TO SETTLE BEFORE RUNNING: {question.text}" for question in error.questions], []
+        questions = ["", "# Under each question, take the # from the line that is right."]
+        for question in error.questions:
+            questions += ["", *(f"# {line.removeprefix('# ')}" for line in question.lines())]
     except UserError as error:
         logging.getLogger(__name__).warning("To settle before running: %s", error)
         findings, classes = [f"TO SETTLE BEFORE RUNNING: {error}"], []
@@ -105,25 +137,25 @@ def describe(
     lines = [line for finding in findings for line in _comment(finding)]
     lines += [
         "",
-        _setting("name", name, "of the experiment and the registered models"),
-        _setting("format", format),
+        setting("name", name, "of the experiment and the registered models"),
+        *([setting("format", format)] if opened else []),
     ]
     paths = [Path(os.path.relpath(file, folder)).as_posix() for file in files]
-    lines += [_setting("tables", paths, "relative to this file")]
+    lines += [setting("tables", paths, "relative to this file")]
     optional = {
         "label": (label, "the column to predict"),
         "id": (id, "the person: tables are joined on it, and no one is on both sides of a split"),
         "site": (site, "never a feature; for results by site"),
     }
-    for setting, (value, comment) in optional.items():
+    for option, (value, comment) in optional.items():
         if value or format == "table":
-            lines.append(_setting(setting, value, comment) if value else f"# {setting}: COLUMN  # {comment}")
+            lines.append(setting(option, value, comment) if value else f"# {option}: COLUMN  # {comment}")
     if positive or (format == "table" and len(classes) == 2):
-        lines.append(_setting("positive", positive or classes[-1], "the affected class"))
+        lines.append(setting("positive", positive or classes[-1], "the affected class"))
     elif format == "table":
         order = classes or ["CN", "MCI", "AD"]
         lines.append(
-            "# " * (not classes) + _setting("classes", order, "least to most affected; others are dropped")
+            "# " * (not classes) + setting("classes", order, "least to most affected; others are dropped")
         )
     lines += _STUDY_HINTS.get(
         format, ["# missing: {MMSE: [88, 99]}  # codes that mean blank; '*' is every column"]
@@ -135,4 +167,4 @@ def describe(
     if format == "table":
         lines += ["# modalities:  # to arrange the columns yourself", "#   clinical: {columns: [age, sex]}"]
         lines += ["#   regions: {columns: ['roi_*'], edges: edges.csv}"]
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, *decisions, *questions]) + "\n"

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from adml.data.building.build import build
 from adml.data.building.covariates import covariates_of, likely_columns
 from adml.data.builtin.simulated import adni_like, nacc_like
 from adml.data.cohort import Cohort
 from adml.data.reading.cells import matching
-from adml.data.reading.files import read_header
+from adml.data.reading.files import open_table
 from adml.data.recipe import Recipe
-from adml.data.spec import CohortSpec
+from adml.data.spec import CohortSpec, one_name_each
 from adml.data.studies.atlas import FILES
 from adml.errors import UserError
 
@@ -50,7 +51,9 @@ def fetch(name: str) -> Path:
 
 
 def _csf() -> dict:
-    assays = [c for c in read_header(FILES / "csf.csv.gz") if c not in ("age", "male", "Genotype", "Class")]
+    assays = [
+        c for c in open_table(FILES / "csf.csv.gz").header if c not in ("age", "male", "Genotype", "Class")
+    ]
     return {
         "tables": [FILES / "csf.csv.gz"],
         "label": "Class",
@@ -89,7 +92,7 @@ def _oasis(three_classes: bool) -> dict:
 
 def _darwin() -> dict:
     path = fetch("darwin/DARWIN.csv")
-    measures = [column.removesuffix("25") for column in read_header(path) if column.endswith("25")]
+    measures = [column.removesuffix("25") for column in open_table(path).header if column.endswith("25")]
     nodes = {f"task{task}": [f"{measure}{task}" for measure in measures] for task in range(1, 26)}
     return {
         "tables": [path],
@@ -102,11 +105,11 @@ def _darwin() -> dict:
     }
 
 
-def built_in(name: str, exclude: Sequence[str] = ()) -> Cohort:
+def built_in(name: str, exclude: Sequence[str] = (), trained: Recipe | None = None) -> Cohort:
     if name.startswith("simulated-"):
         return _simulation(name, exclude)
     settings = _csf() if name == "csf" else _darwin() if name == "darwin" else _oasis(name.endswith("3class"))
-    cohort = build(CohortSpec.model_validate({"name": name, "exclude": list(exclude), **settings}))
+    cohort = build(CohortSpec.model_validate({"name": name, "exclude": list(exclude), **settings}), trained)
     if name == "csf" and "age" in cohort.X:
         cohort.covariates.insert(0, "age", (1 / (1 - cohort.X["age"])).round(3))  # published as 1 - 1/years
     return cohort
@@ -114,6 +117,7 @@ def built_in(name: str, exclude: Sequence[str] = ()) -> Cohort:
 
 def _simulation(name: str, exclude: Sequence[str]) -> Cohort:
     X, y, layout = nacc_like() if name == "simulated-nacc" else adni_like()
+    exclude = one_name_each(exclude, layout.columns)
     layout = layout.select(drop=[c for name in exclude for c in matching([name], layout.columns) or [name]])
     rows = np.arange(len(X))
     return Cohort(
@@ -126,6 +130,7 @@ def _simulation(name: str, exclude: Sequence[str]) -> Cohort:
         layout=layout,
         covariates=covariates_of(X, likely_columns(list(X.columns)), layout.site),
         recipe=Recipe.of(X[[*layout.columns, "site"]]),
+        keys=pd.DataFrame({"row": rows + 1}),
         simulated=True,
         credit="Simulated data. No real subject is behind it, and its scores say nothing about real cohorts.",
     ).canonical()

@@ -16,6 +16,11 @@ anywhere:
   is bookkeeping: >-
     naccid naccadc naccvnum naccmnum naccmrfi formver colprot origprot imageuid fldstreng fsversion
     update_stamp years_bl month_bl examdate visit(mo|day|yr|date) overallqc
+  is REDCap's bookkeeping: redcap_.* repeat_instrument repeat_instance complete\?.*
+  identifies a person: >-
+    (.*_)?(phone|telephone|tel|fax|e-?mail|address|postcode|ssn)(_?(no|nr|num|number))?
+    (mobile|cell|nhs|insurance)_?(phone|no|nr|num|number) (first|last|full|sur|patient|subject)_?name
+    dob date_of_birth birth_?date
   holds remarks: remarks? comments? notes?
   has no header: unnamed(:)?_\d+ __index_level_\d+__
 nacc:
@@ -31,7 +36,9 @@ nacc:
   is bookkeeping: packet
 adni:
   states the diagnosis: dx.* arm group
-  defines ADNI's diagnostic groups: mmse ldeltotal mpacc.*
+  defines ADNI's diagnostic groups: mmse mmscore ldeltotal mpacc.*
   is a score that the diagnosis draws on: faq moca adas.* ravlt.* ecog.*
   repeats the baseline visit: .*_bl
-  is bookkeeping: rid ptid site siteid month m phase
+  is bookkeeping: >-
+    rid ptid site siteid month m phase visdate userdate2? rundate has_qc_error dd_crf_version_label
+    language_code

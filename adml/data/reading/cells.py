@@ -1,30 +1,29 @@
-"""What a header or a cell means, however it was typed."""
+"""Headers and words, however they were typed."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Iterable
 from functools import lru_cache
-from string import digits
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from adml.errors import UserError
 
 TEXT = pd.api.types.pandas_dtype("str")
-MISSING = {"", ".", "-", "--", "---", "–", "—", "?", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "\\n"}
-MISSING |= {"missing", "(blank)", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
-# These are answers in a text column, and blanks in a column of numbers.
-NO_NUMBER = MISSING | {"none", "nil", "unknown", "unk", "nd", "n.d.", "not done", "not available"}
-BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+DASHES = {"-", "–", "—", "−"}
+BLANKS = {"", ".", "--", "---", "?", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "\\n", *DASHES}
+BLANKS |= {"missing", "(blank)", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+BLANKS |= {f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz_"}  # Stata's and SAS's
+# These say why a number or a label is absent. Among categories, they are answers.
+NO_ANSWER = re.compile(
+    r"unk(nown)?|refus(ed|al)|declined|pending|awaiting.*|tb[acd]|qns|missing .*|(system )?missing|"
+    r"not (yet )?(done|available|applicable|assessed|known|tested|measured|recorded|collected|determined)|"
+    r"not (yet )?(diagnosed|administered|reported|stated|answered|asked)|no (data|answer|sample|response)|"
+    r"(do not|don['’]?t) know|undetermined|unavailable|untested|n/?k|\?+"
+)
 _NEEDLESS_END = re.compile(r"^(-?\d+)\.0+$|([^\W\d])\.$")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN = _FULL_WIDTH | dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
+_PLUS = re.compile(r"\(?([1-4]?\++|\+/?-|±)\)?")
 
 
 def tidy(text: object) -> str:
@@ -44,94 +43,66 @@ def key(name: object) -> str:
 
 
 def matching(patterns: Iterable[str], columns: Iterable[str]) -> list[str]:
-    """The columns that are named, outright or by a pattern with * in it."""
-    exact = {key(pattern) for pattern in patterns}
-    globs = [pattern for pattern in exact if "*" in pattern]
-    return [c for c in columns if key(c) in exact or any(fnmatchcase(key(c), glob) for glob in globs)]
+    """The columns that are named, outright or by a pattern in which * stands for anything."""
+    columns, exact = list(columns), set(map(key, patterns))
+    wild = {pattern for pattern in exact if "*" in pattern}
+    wild -= set(map(key, columns)) if wild else set()
+    globs = [re.compile(".*".join(map(re.escape, re.split(r"\*+", pattern)))) for pattern in wild]
+    return [c for c in columns if key(c) in exact or any(glob.fullmatch(key(c)) for glob in globs)]
 
 
-@lru_cache(maxsize=2**12)
-def _unusual_number(text: str) -> float:
-    text = fold(text)
-    if text in NO_NUMBER:
-        return np.nan
-    if text in BOOLEANS:
-        return BOOLEANS[text]
-    text = re.sub(r"^'?([<>]=?|[≤≥])? ?| ?%$", "", text).replace("−", "-")
-    text = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", text)  # a spreadsheet's other formats for negatives
-    return float(text) if re.match(NUMBER, text) else np.inf
+def cell_text(value: object) -> str:
+    """A workbook's or a DataFrame's value as text that can be read in one way only."""
+    if isinstance(value, str):
+        return value
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
+    if not isinstance(value, float):
+        return str(value)
+    if value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    text = "" if value != value else repr(float(value))
+    return text + "0" if text[-4:-3] == "." and "e" not in text else text  # 2.345 could mean 2345
 
 
-def numeric_columns(frame: pd.DataFrame) -> np.ndarray:
-    """Which columns have a numeric type. Each type is asked about once, however wide the frame."""
-    kinds = frame.dtypes.tolist()
-    numeric = set(filter(pd.api.types.is_numeric_dtype, set(kinds)))
-    return np.array([kind in numeric for kind in kinds], dtype=bool)
+@lru_cache(maxsize=2**14)
+def _spelling(text: str) -> str:
+    return _NEEDLESS_END.sub(r"\1\2", tidy(text))
 
 
-def as_arrow(cells: np.ndarray | pd.Series) -> pa.Array:
-    text = pa.array(pd.array(cells, dtype=TEXT, copy=False))
-    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+def spelling(cell: object) -> str:
+    """A cell as stripped text: 1.0 is '1', and 'AD.' is 'AD'. An empty one is ''."""
+    empty = cell is None or cell is pd.NA or cell is pd.NaT or (isinstance(cell, float) and cell != cell)
+    return "" if empty else _spelling(str(cell))
 
 
-def parse_numbers(cells: np.ndarray | pd.Series) -> np.ndarray:
-    """Cells as floats: NaN where blank, infinite where they hold no finite number."""
-    if isinstance(cells, pd.Series) and pd.api.types.is_numeric_dtype(cells.dtype):
-        return cells.to_numpy(dtype=float, na_value=np.nan)
-    text = as_arrow(cells)
-    # Of the cells that end in a digit, Arrow casts just those that NUMBER matches, and trying is quicker.
-    plain = pc.less(pc.binary_length(pc.ascii_rtrim(text, digits)), pc.binary_length(text))
-    try:
-        parsed = text.filter(plain).cast(pa.float64())
-    except pa.ArrowInvalid:
-        parsed = text.filter(plain := pc.match_substring_regex(text, NUMBER)).cast(pa.float64())
-    numbers = np.full(len(text), np.nan)
-    numbers[pc.indices_nonzero(plain).to_numpy()] = parsed.to_numpy()
-    others = text.take(at := pc.indices_nonzero(pc.invert(plain))).dictionary_encode()
-    meanings = np.array([_unusual_number(word) for word in others.dictionary.to_pylist()], float)
-    numbers[at.to_numpy()] = meanings[others.indices.to_numpy()]
-    return numbers
+def words(cells: Iterable[object], answers: Collection[str] = ()) -> list[str | None]:
+    """Each cell's spelling, or None for a blank. `answers` are spellings that are no blanks here."""
+    return [w if w in answers or w.casefold() not in BLANKS else None for w in map(spelling, cells)]
 
 
-def not_a_number(column: object, where: str, value: object) -> UserError:
-    return UserError(
-        f"Column '{column}' needs finite numbers, but {where} holds '{tidy(value)[:40]}'. "
-        "Correct it or leave it blank."
-    )
-
-
-def to_numbers(values: pd.Series) -> pd.Series:
-    """A column as float64. Censored values such as '>1700' become their limit.
-
-    An error names the row by its position, or by an index called "row".
-    """
-    numbers = parse_numbers(values)
-    if (unreadable := np.flatnonzero(np.isinf(numbers))).size:
-        row = values.index[unreadable[0]] if values.index.name == "row" else unreadable[0] + 1
-        raise not_a_number(values.name, f"row {row}", values.iloc[unreadable[0]])
-    return pd.Series(numbers, index=values.index, name=values.name)
-
-
-def words(cells: Iterable[object]) -> list[str | None]:
-    """Cells as stripped text, with None for blanks. 1.0 is '1', and 'AD.' is 'AD'."""
-    raw = ["" if cell is None or cell is pd.NaT else str(cell) for cell in cells]
-    clean = {text: _NEEDLESS_END.sub(r"\1\2", tidy(text)) for text in set(raw)}
-    known = {text: word for text, word in clean.items() if word.casefold() not in MISSING}
-    return list(map(known.get, raw))
-
-
-def to_text(values: pd.Series) -> pd.Series:
+def to_text(values: pd.Series, answers: Collection[str] = ()) -> pd.Series:
     """A column as stripped text with NaN blanks."""
     if values.dtype != "str":
-        return pd.Series(words(values.tolist()), index=values.index, name=values.name, dtype="str")
+        return pd.Series(words(values.tolist(), answers), index=values.index, name=values.name, dtype="str")
     codes, distinct = values.array.factorize()
-    text = pd.array(words(distinct), dtype="str").take(codes, allow_fill=True)
+    text = pd.array(words(distinct.tolist(), answers), dtype="str").take(codes, allow_fill=True)
     return pd.Series(text, index=values.index, name=values.name)
+
+
+def dash_is_an_answer(spellings: Iterable[str]) -> bool:
+    """Whether '-' means "negative" in a column with these spellings, as it does beside '+'."""
+    others = {word.casefold() for word in spellings} - BLANKS
+    plus = {word for word in others if _PLUS.fullmatch(word)}
+    if others & {"neg", "negative", "no", "0"}:
+        return False
+    ticks = {"pos", "positive", "yes", "y", "x", "present", "✓", "1"}
+    return 2 * len(plus) >= len(others) > 0 or (len(others) == 1 and others <= ticks)
 
 
 def one_spelling(text: pd.Series) -> pd.Series:
     """Words that differ only in letter case, all written in their commonest way."""
-    counts = Counter(text.dropna().tolist())
+    counts = Counter(text.value_counts().to_dict())
     usual = {fold(word): word for word in sorted(counts, key=lambda word: (counts[word], word))}
     if len(usual) == len(counts):
         return text

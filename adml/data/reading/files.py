@@ -1,169 +1,122 @@
-"""From a CSV, TSV, xlsx or Parquet file to a table of text cells."""
+"""From a file to a table of raw cells."""
 
 import csv
-import gzip
-import re
-import zipfile
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from charset_normalizer import from_bytes
 
-from adml.data.reading.cells import NUMBER, TEXT, fold, key, tidy
+from adml.data.questions import Answer, Question, some
+from adml.data.reading import datasets
+from adml.data.reading.cells import cell_text, key, tidy
+from adml.data.reading.headers import find_header
 from adml.data.reading.raw_table import RawTable
+from adml.data.reading.settings import Reading
+from adml.data.reading.text_files import SAMPLE_ROWS, ask_for_encoding, text_rows
 from adml.errors import UserError
 
 MAX_ROWS = 500_000
+MAX_LINES = 10 * MAX_ROWS  # of a long table, before it is turned
 MAX_COLUMNS = 20_000
 MAX_CELLS = 100_000_000  # of the columns that are read
 
+Content: TypeAlias = Path | bytes | pd.DataFrame  # bytes are the CSV body of a request
 Rows = Iterator[tuple[int, list[str]]]  # each with its row number in the file
-Choice = Callable[[list[str]], list[str]]
 
-_SAMPLE_BYTES = 4 * 2**20
-_SAMPLE_ROWS = 60
-_WORKBOOKS = {".xlsx", ".xlsm"}
-_OTHER_FORMATS = {".xls", ".ods", ".sav", ".dta", ".sas7bdat", ".rds", ".rdata", ".zip", ".json", ".pdf"}
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_OTHER_FORMATS = {".zip", ".json", ".pdf", ".doc", ".docx", ".mat", ".numbers", ".sas7bcat"}
+_FEWEST_ROWS = 8  # a smaller sheet beside a larger one is a summary
 
 
-def encoding_of(data: bytes) -> str:
-    matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    return max((match.encoding for match in matches), default="utf_8")  # by name, Unicode outranks cp1252
+@dataclass(frozen=True)
+class Opened:
+    """A table whose header is known, and whose cells are yet to be read."""
+
+    name: str
+    header: list[str]
+    reading: Reading  # with all that has been decided so far
+    load: datasets.Load
+    first_cells: list[str] = field(default_factory=list)  # the names, if the table is transposed
+    size: int = 0  # rows, where they are known
+    notes: tuple[str, ...] = ()
+
+    def read(self, choose: Callable[[list[str]], Iterable[str]] = list) -> RawTable:
+        """`choose` picks the columns to read from the header."""
+        chosen = set(choose(self.header))
+        require_size(self.name, self.size, len(chosen), MAX_LINES)
+        with _explained(self.name):
+            table = self.load([title for title in self.header if title in chosen])
+        if not len(table):
+            raise UserError(f"{self.name} has a header but no rows. Export it again.")
+        table.origin.update({title: self.name for title in self.header if title not in chosen})
+        return table.noting(*self.notes)
 
 
-def _separator(lines: list[str]) -> str:
-    """The separator that cuts the most lines into the same number of cells."""
-
-    def agreeing(separator: str) -> int:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
-
-    best = max("\t;,|", key=agreeing)
-    return " " if not agreeing(best) and agreeing(" ") > max(1, len(lines) / 2) else best
-
-
-def _text_rows(path: Path) -> Iterator[list[str]]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rb") as binary:
-        sample = binary.read(_SAMPLE_BYTES)
-    whole_lines = sample if len(sample) < _SAMPLE_BYTES else sample[: sample.rfind(b"\n")]
-    with opener(path, "rt", encoding=encoding_of(whole_lines), errors="replace", newline="") as file:
-        lines = [line.removeprefix("\ufeff") for line in islice(file, _SAMPLE_ROWS)]
-        reader = csv.reader(chain(lines, file), delimiter=_separator(lines), skipinitialspace=True)
-        for row in reader:
-            # A quotation mark that is never closed swallows the rows below it without a word.
-            if row and row[-1].count("\n") > 1 and row[-1].endswith("\n") and next(file, None) is None:
-                raise csv.Error(
-                    f'a quotation mark (") before "{row[-1].splitlines()[0][:30]}" is never closed'
-                )
-            yield row
+def require_size(name: str, rows: int, columns: int, most_rows: int | None = None) -> None:
+    if columns > MAX_COLUMNS:
+        raise UserError(f"{name} has {columns:,} columns; the limit is {MAX_COLUMNS:,}. Keep fewer.")
+    if rows > (limit := min(most_rows or MAX_ROWS, MAX_CELLS // max(1, columns))):
+        raise UserError(
+            f"{name} has more than {limit:,} rows; the limits are {MAX_ROWS:,} rows and {MAX_CELLS:,} "
+            "cells. Keep fewer rows or columns."
+        )
 
 
-def _sheet_rows(path: Path, notes: list[str]) -> Iterator[list[str]]:
-    """The rows of the sheet whose top is fullest, which passes over cover pages and lists of variables."""
-    from openpyxl import load_workbook
-
-    def filled(sheet: Any) -> int:
-        sheet.reset_dimensions()  # some writers record them wrongly
-        top = sheet.iter_rows(max_row=_SAMPLE_ROWS, values_only=True)
-        return sum(cell is not None for row in top for cell in row)
-
-    with path.open("rb") as file:
-        sheets = load_workbook(file, read_only=True, data_only=True).worksheets
-        sheet = max(sheets, key=filled)
-        if len(sheets) > 1:
-            notes.append(f"{path.name}: of its {len(sheets)} sheets, only '{sheet.title}' was read.")
-        for row in sheet.iter_rows(values_only=True):
-            yield ["" if cell is None else str(cell) for cell in row]
-
-
-def _parquet_rows(path: Path) -> Iterator[list[str]]:
-    from pyarrow.parquet import ParquetFile
-
-    with ParquetFile(path) as file:
-        yield file.schema_arrow.names
-        for batch in file.iter_batches(batch_size=1000):
-            columns = (column.cast(pa.string()).fill_null("").to_pylist() for column in batch.columns)
-            yield from map(list, zip(*columns))
-
-
-def _header_position(rows: list[list[str]]) -> int:
-    """Titles and group names above the header fill fewer cells than it does."""
-    filled = [[cell for cell in map(str.strip, row) if cell] for row in rows]
-    widest = max(map(len, filled))
-    at = next(i for i, cells in enumerate(filled) if len(cells) > widest / 2)
-    for below in filled[at + 1 :]:
-        if len(below) <= len(filled[at]) or any(re.match(NUMBER, cell.replace(",", ".")) for cell in below):
-            break
-        at += 1
-    return at
+def _unreadable(name: str, cause: object) -> UserError:
+    return UserError(
+        f"{name} cannot be read: {str(cause).rstrip('.')}. Check that its name ends as its format's should, "
+        "or save it again."
+    )
 
 
 @contextmanager
-def _opened(path: Path, notes: list[str]) -> Iterator[tuple[list[str], Rows]]:
-    """A file's header, and the rows below it that are not empty."""
-    if not path.is_file():
-        raise UserError(f"There is no file {path}.")
-    suffix = path.suffix.lower()
-    if suffix in _OTHER_FORMATS:
-        raise UserError(f"{path.name} is a {suffix} file. Save it as CSV, TSV, xlsx or Parquet.")
-    if suffix in _WORKBOOKS:
-        numbered = enumerate(_sheet_rows(path, notes), start=1)
-    else:
-        numbered = enumerate(
-            _parquet_rows(path) if suffix in (".parquet", ".pq") else _text_rows(path), start=1
-        )
-    rows = ((n, row) for n, row in numbered if any(map(str.strip, row)) and not row[0].startswith("```"))
+def _explained(name: str) -> Iterator[None]:
     try:
-        if not (top := list(islice(rows, _SAMPLE_ROWS))):
-            raise UserError(f"{path.name} is empty. Export it again.")
-        at = _header_position([row for _, row in top])
-        if "\0" in "".join(top[0][1]).rstrip("\0"):
-            raise csv.Error("it is not text")
-        header = [tidy(name) or f"unnamed_{i + 1}" for i, name in enumerate(top[at][1])]
-        if len(header) > MAX_COLUMNS:
-            raise UserError(
-                f"{path.name} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}. Keep fewer."
-            )
-        yield header, chain(top[at + 1 :], rows)
-    except (OSError, EOFError, csv.Error, zipfile.BadZipFile, pa.ArrowException) as error:
-        raise UserError(
-            f"{path.name} cannot be read: {error}. Save it again as CSV, TSV, xlsx or Parquet, "
-            "under a name that ends that way."
-        ) from error
+        yield
+    except UnicodeDecodeError as error:
+        raise ask_for_encoding(name, error.object[max(0, error.start - 40) :]) from error
+    except (OSError, EOFError, csv.Error, zlib.error, pa.ArrowException) as error:
+        raise _unreadable(name, error) from error
 
 
-def read_header(path: Path) -> list[str]:
-    with _opened(path, []) as (header, _):
-        return header
+def _by_library(name: str, function: Callable, *arguments: object) -> Any:
+    """The readers of binary formats fail on a damaged file with errors of every kind."""
+    try:
+        return function(*arguments)
+    except (UserError, MemoryError, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # a panic in Rust is no Exception
+        raise _unreadable(name, error or type(error).__name__) from error
 
 
-def _data_rows(name: str, header: list[str], rows: Rows, limit: int, short: list[int]) -> Rows:
+def _data_rows(name: str, header: list[str], rows: Rows, n_chosen: int, short: list[int]) -> Rows:
     """Rows of the header's width, without repeats of the header. Padded rows are listed in `short`."""
+    width, keys = len(header), [key(title) for title in header if not title.startswith("unnamed_")]
+    limit = min(MAX_LINES, MAX_CELLS // max(1, n_chosen))
+    named = next((i for i, title in enumerate(header) if not title.startswith("unnamed_")), 0)
     for count, (number, row) in enumerate(rows):
         if count == limit:
-            raise UserError(
-                f"{name} has more than {limit:,} rows; the limits are {MAX_ROWS:,} rows and {MAX_CELLS:,} "
-                "cells. Keep fewer rows or columns."
-            )
-        if len(row) < len(header):
+            require_size(name, count + 1, n_chosen, MAX_LINES)
+        if len(row) < width:
             short.append(number)
-            row += [""] * (len(header) - len(row))
-        elif any(map(str.strip, row[len(header) :])):
+            row += [""] * (width - len(row))
+        elif any(map(str.strip, row[width:])):
             raise UserError(
-                f"Row {number} of {name} has {len(row)} cells, but the header has {len(header)}. Give every "
+                f"Row {number} of {name} has {len(row)} cells, but the header has {width}. Give every "
                 "column a header, and put quotes around cells that hold the separator."
             )
-        if row[0].strip() != header[0] or [tidy(cell) for cell in row] != header:
+        # Files that were joined end to end repeat their header, byte-order mark and all.
+        may_repeat = row[named].strip("\ufeff ").casefold() == header[named].casefold()
+        if not may_repeat or list(filter(None, map(key, row))) != keys:
             yield number, row
 
 
@@ -182,38 +135,143 @@ def _to_columns(rows: Rows, positions: list[int]) -> tuple[list[int], list[pa.Ch
     return numbers, [pa.chunked_array(part, pa.large_string()) for part in parts]
 
 
-def table_of(name: str, header: list[str], columns: Iterable[object], numbers: Iterable[int]) -> RawTable:
-    """A table from its columns. A header may repeat only above the same cells."""
-    kept: dict[str, tuple[str, Any]] = {}
-    for title, column in zip(header, columns):
-        cells = pd.array(column, dtype=TEXT)
-        if title.startswith("unnamed_") and not pd.Series(cells).str.strip().any():
-            continue
-        first, same = kept.setdefault(key(title), (title, cells))
-        if same is not cells and not same.equals(cells):
-            raise UserError(f"{name} has two columns named '{first}' (letter case aside). Rename one.")
-    rows = pd.DataFrame({name: list(numbers)})
-    frame = pd.DataFrame(dict(kept.values()), index=rows.index, copy=False)
-    return RawTable(name, frame, rows, rows[[]], dict.fromkeys(frame.columns, name))
+def _of_rows(
+    name: str,
+    lines: Iterable[list[str]],
+    reading: Reading,
+    known: Set[str],
+    size: int = 0,
+    posted: bool = False,
+) -> Opened | None:
+    """None if there is nothing in them. A posted row of blanks stays, since replies go by position."""
+    rows: Rows = (
+        (number, row)
+        for number, row in enumerate(lines, start=1)
+        if (any(map(str.strip, row)) or (posted and len(row) > 1)) and not row[0].startswith("```")
+    )
+    top = list(islice(rows, SAMPLE_ROWS + max(reading.header, default=0)))
+    if not any(tidy(cell) for _, row in top for cell in row):
+        return None
+    header, header_rows, start = find_header(top, name, reading.header, known)
+    require_size(name, 0, len(header))
+
+    def load(chosen: list[str]) -> RawTable:
+        wanted, short = set(chosen), list[int]()
+        positions = [i for i, title in enumerate(header) if title in wanted]
+        body = _data_rows(name, header, chain(top[start:], rows), len(positions), short)
+        numbers, columns = _to_columns(body, positions)
+        table = RawTable.of_columns(name, [header[i] for i in positions], columns, numbers)
+        notes = [
+            f"{name}: {len(short)} rows end early, first row {row}; the rest is blank." for row in short[:1]
+        ]
+        return table.noting(*notes)
+
+    first_cells = [next(filter(str.strip, row), "") for _, row in top[start:]]
+    return Opened(name, header, reading.changed(header=header_rows), load, first_cells, size)
 
 
-def read_table(path: Path, choose: Choice = list, name: str | None = None) -> RawTable:
-    """The file's cells as text. `choose` picks the columns to read from the header."""
-    name = name or path.name
-    short: list[int] = []
-    notes: list[str] = []
-    with _opened(path, notes) as (header, rows):
-        chosen = set(choose(header))
-        positions = [i for i, title in enumerate(header) if title in chosen]
-        limit = min(MAX_ROWS, MAX_CELLS // max(1, len(positions)))
-        numbers, columns = _to_columns(_data_rows(name, header, rows, limit, short), positions)
-    if not numbers:
-        raise UserError(f"{name} has a header but no rows. Export it again.")
-    table = table_of(name, [header[i] for i in positions], columns, numbers).noting(*notes)
-    table.origin.update({title: name for title in header if title not in chosen})
-    if short and path.suffix.lower() not in _WORKBOOKS:
-        table = table.noting(f"{name}: {len(short)} rows end early, first row {short[0]}; the rest is blank.")
-    last = [fold(column[-1].as_py()).rstrip(":") for column in columns]
-    if next(filter(None, last), "") in _SUMMARIES and len(table) > 1:
-        table = table.drop(np.arange(len(table)) == len(table) - 1, "row of totals")
-    return table
+def _of_dataset(name: str, dataset: datasets.Dataset, reading: Reading) -> Opened:
+    header, size, load = dataset
+    return Opened(name, header, reading, partial(_by_library, name, load), size=size)
+
+
+def _sheets(path: Path, name: str, reading: Reading, known: Set[str]) -> dict[str, Opened | None]:
+    """A workbook's sheets or an R file's tables. Hidden and empty ones are None, unless asked for."""
+    if path.suffix.lower() in datasets.R_FILES:
+        frames = datasets.r_tables(path)
+        return {title: _of_dataset(name, datasets.in_memory(name, f), reading) for title, f in frames.items()}
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    found: dict[str, Opened | None] = {}
+    with path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+    for about in book.sheets_metadata:
+        shown = about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
+        found[about.name] = None
+        if key(about.name) == key(reading.sheet) if reading.sheet else shown:
+            sheet = book.get_sheet_by_name(about.name)
+            require_size(name, sheet.height, sheet.width, MAX_LINES)
+            rows = ([cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False))
+            found[about.name] = _of_rows(name, rows, reading, known, sheet.height)
+    return found
+
+
+def _chosen_sheets(
+    name: str, sheets: dict[str, Opened | None], reading: Reading, known: Set[str], earlier: Set[str]
+) -> tuple[list[str], Question | None]:
+    """The sheet that was asked for, or those that training read, or the one with the expected columns."""
+    filled = {title: sheet for title, sheet in sheets.items() if sheet}
+    if reading.sheet:
+        if not (named := [title for title in sheets if key(title) == key(reading.sheet)]):
+            raise UserError(f"{name} has no sheet '{reading.sheet}'. It has {some(list(sheets))}.")
+        return [title for title in named if title in filled], None
+    expected = {title: len(known & set(map(key, sheet.header))) for title, sheet in filled.items()}
+    if again := [title for title in filled if title in earlier and expected[title]]:
+        return again, None
+    if not any(expected.values()):
+        expected = {title: len(known & set(map(key, sheet.first_cells))) for title, sheet in filled.items()}
+    fitting = [title for title in filled if expected[title] == max(expected.values())]
+    fitting = [t for t in fitting if filled[t].size >= _FEWEST_ROWS and len(filled[t].header) > 1] or fitting
+    answers = [
+        Answer({"sheet": t}, f"{filled[t].size:,} rows, {len(filled[t].header):,} columns") for t in fitting
+    ]
+    text = f"Which sheet of {name} is to be read? {len(fitting)} could be."
+    return fitting[:1], Question(text, answers, name) if len(fitting) > 1 else None
+
+
+def open_tables(
+    content: Content,
+    name: str,
+    reading: Reading,
+    known: Set[str],
+    asked: list[Question],
+    earlier: Iterable[Reading] = (),
+) -> list[Opened]:
+    """The file's table. `known` are the keys of the names that it is expected to have.
+
+    `earlier` is how training read its tables. Where two were sheets of one workbook, both are opened again.
+    """
+    if isinstance(content, pd.DataFrame):
+        return [_of_dataset(name, datasets.in_memory(name, content), reading)]
+    suffix = content.suffix.lower() if isinstance(content, Path) else ".csv"
+    if isinstance(content, Path) and not content.is_file():
+        raise UserError(f"There is no file {content}.")
+    if suffix in _OTHER_FORMATS:
+        raise UserError(
+            f"{name} is a {suffix} file. Give the table itself, such as a CSV file or a workbook."
+        )
+    call = partial(_by_library, name)
+    if suffix in (".parquet", ".pq"):
+        return [_of_dataset(name, call(datasets.parquet, name, content), reading)]
+    if suffix in datasets.STATISTICS:
+        return [_of_dataset(name, call(datasets.statistics, name, content, reading.encoding), reading)]
+    if suffix in _WORKBOOKS or suffix in datasets.R_FILES:
+        sheets = call(_sheets, content, name, reading, known)
+        titles, question = _chosen_sheets(name, sheets, reading, known, {r.sheet or "" for r in earlier})
+        asked += [question] if question else []
+        found = [_as_one_of(sheets, title, noted=len(titles) == 1 and not reading.sheet) for title in titles]
+    else:
+        legacy = next((r.encoding for r in earlier if r.encoding and not r.encoding.startswith("utf")), None)
+        with _explained(name):
+            separators = "".join(r.separator or "" for r in earlier)
+            rows, reading = text_rows(
+                content, name, reading.changed(encoding=reading.encoding or legacy), separators
+            )
+            opened = _of_rows(name, rows, reading, known, posted=isinstance(content, bytes))
+        found = [opened] if opened else []
+    if not found:
+        raise UserError(f"{name} is empty. Export it again.")
+    return found
+
+
+def _as_one_of(sheets: dict[str, Opened], title: str, noted: bool) -> Opened:
+    sheet = sheets[title]
+    if len(sheets) == 1:
+        return sheet
+    note = f"{sheet.name}: of its {len(sheets)} sheets, only '{title}' was read."
+    return replace(sheet, reading=sheet.reading.changed(sheet=title), notes=(note,) if noted else ())
+
+
+def open_table(path: Path) -> Opened:
+    """A plain table of adml's or the user's, such as an allow-list or a list of edges."""
+    return open_tables(path, path.name, Reading(), set(), [])[0]

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from adml.data.reading.cells import parse_numbers, to_text
+from adml.data.questions import Answer, OpenQuestions, Question, some
 from adml.data.reading.raw_table import RawTable
+from adml.data.reading.visits import place_of
 from adml.errors import UserError
 
 Pairs = tuple[np.ndarray, np.ndarray]  # row positions in the left and in the right table
@@ -29,6 +30,7 @@ def join(left: RawTable, right: RawTable, max_gap_days: int) -> RawTable:
             "id and visit" if "visit" in shared else "id",
             _by_key(left, right, "visit" in shared),
         )
+    unmatched = _unmatched_visits(left, right, none_matched=not len(ours)) if "visit" in shared else ""
     if not len(ours):
         raise UserError(
             f"No row of {right.name} matches {left.name} by {how}. Their ids look like '{_shape(right)}' and "
@@ -38,7 +40,7 @@ def join(left: RawTable, right: RawTable, max_gap_days: int) -> RawTable:
     lost = len(left) - len(np.unique(ours))
     note = (
         f"Joined {right.name} by {how}: {len(ours):,} rows matched; {lost:,} of {left.name} and "
-        f"{len(right) - len(np.unique(theirs)):,} of {right.name} did not."
+        f"{len(right) - len(np.unique(theirs)):,} of {right.name} did not.{unmatched}"
     )
     dropped = left.dropped | {f"{reason} ({right.name})": n for reason, n in right.dropped.items()}
     dropped |= {f"no match in {right.name}": lost} if lost else {}
@@ -54,9 +56,35 @@ def _shape(table: RawTable) -> str:
     return re.sub(r"\d", "9", next(iter(table.keys["id"].dropna()), ""))
 
 
+def _visits(table: RawTable) -> pd.Series:
+    return table.keys["visit"].str.casefold()
+
+
+def _unmatched_visits(left: RawTable, right: RawTable, none_matched: bool) -> str:
+    """A sentence on the visits that one table alone has. Stops if they seem to be the same ones."""
+
+    def own(table: RawTable, other: RawTable) -> list[str]:
+        shared = _people(table).isin(_people(other)) & ~_visits(table).isin(_visits(other))
+        return sorted(table.keys["visit"][shared].dropna().unique(), key=lambda name: (place_of(name), name))
+
+    ours, theirs = own(left, right), own(right, left)
+    if not ours or not theirs:
+        return ""
+    sentence = f"{left.name} has the visits {some(ours)}, where {right.name} has {some(theirs)}."
+    by_place = {place_of(name): name for name in ours}
+    same = {name: by_place[place_of(name)] for name in theirs if place_of(name) in by_place}
+    if not same and not none_matched:
+        return f" {sentence}"
+    answer = Answer({"visit_names": same or dict(zip(theirs, ours))}, "if these are the same visits")
+    raise OpenQuestions([Question(f"Rows do not match by id and visit. {sentence}", [answer])])
+
+
 def _by_key(left: RawTable, right: RawTable, by_visit: bool) -> Pairs:
     on = ["id", "visit"] if by_visit else ["id"]
-    ours, theirs = (t.keys[on].assign(id=_people(t)).dropna().reset_index(names="row") for t in (left, right))
+    ours, theirs = (
+        t.keys[on].apply(lambda own: own.str.casefold()).dropna().reset_index(names="row")
+        for t in (left, right)
+    )
     repeats = [keys[keys.duplicated(on)].drop_duplicates(on) for keys in (ours, theirs)]
     if len(clash := repeats[0].merge(repeats[1], on=on)):
         remedy = "Remove the repeats" if by_visit else "Name the column that tells visits apart with 'visit:'"
@@ -68,27 +96,11 @@ def _by_key(left: RawTable, right: RawTable, by_visit: bool) -> Pairs:
     return pairs["row_x"].to_numpy(), pairs["row_y"].to_numpy()
 
 
-def _dates(table: RawTable) -> pd.Series:
-    text = table.keys["date"]
-    iso = pd.to_datetime(text, format="ISO8601", errors="coerce")
-    if iso.notna().any():
-        return iso
-    text = text.str.replace(r"[.-]", "/", regex=True).str.replace(r" .*", "", regex=True)
-    formats = [f"{order}/{year}" for order in ("%m/%d", "%d/%m") for year in ("%Y", "%y")]
-    readings = [pd.to_datetime(text, format=format, errors="coerce") for format in formats]
-    whole = [dates for dates in readings if dates.count() == text.count()]
-    if not whole or not all(dates.equals(whole[0]) for dates in whole):
-        raise UserError(
-            f"The dates in {table.name} do not show which part is the day. Write them as 2019-03-01."
-        )
-    return whole[0]
-
-
 def _by_date(visits: RawTable, scans: RawTable, max_gap_days: int) -> Pairs:
     """Each scan goes to its nearest visit, and each visit keeps its nearest scan."""
 
     def dated(table: RawTable, side: str) -> pd.DataFrame:
-        keys = pd.DataFrame({"id": _people(table), f"{side}_date": _dates(table).dt.as_unit("s")})
+        keys = pd.DataFrame({"id": _people(table), f"{side}_date": table.dates()})
         return keys.dropna().reset_index(names=side).sort_values(f"{side}_date")
 
     pairs = pd.merge_asof(
@@ -107,18 +119,18 @@ def _by_date(visits: RawTable, scans: RawTable, max_gap_days: int) -> Pairs:
     return pairs["visit"].to_numpy(dtype=int), pairs["scan"].to_numpy()
 
 
-def _agree(ours: pd.Series, theirs: pd.Series) -> bool:
-    a, b = parse_numbers(ours), parse_numbers(theirs)
+def _agree(left: RawTable, ours: str, right: RawTable, theirs: str) -> bool:
+    a, b = left.numbers(ours), right.numbers(theirs)
     if np.isinf(a).any() or np.isinf(b).any():
-        return to_text(ours).str.casefold().equals(to_text(theirs).str.casefold())
+        return left.text(ours).str.casefold().equals(right.text(theirs).str.casefold())
     return np.allclose(a, b, rtol=1e-4, atol=0, equal_nan=True)
 
 
 def _side_by_side(left: RawTable, right: RawTable) -> RawTable:
     """Columns that both tables have, such as FreeSurfer's eTIV, are kept once."""
     twins = {theirs: ours for theirs in right.cells.columns if (ours := left.find(theirs))}
-    conflicts = {o: right.name for t, o in twins.items() if not _agree(left.cells[o], right.cells[t])}
-    repeated = {*twins, right.id_column}
+    conflicts = {o: right.name for t, o in twins.items() if not _agree(left, o, right, t)}
+    repeated = {*twins, right.id_column, right.visit_column if left.visit_column else None}
     added = [column for column in right.cells.columns if column not in repeated]
     unread = {column: file for column, file in right.origin.items() if column not in repeated}
     return replace(
@@ -128,5 +140,9 @@ def _side_by_side(left: RawTable, right: RawTable) -> RawTable:
         rows=pd.concat([left.rows, right.rows], axis=1),
         keys=left.keys.assign(**{name: right.keys[name] for name in right.keys if name not in left.keys}),
         origin=unread | left.origin | dict.fromkeys(added, right.name),
+        visit_column=left.visit_column or right.visit_column,
+        date_order=left.date_order if "date" in left.keys else right.date_order,
+        labels={c: own for c, own in right.labels.items() if c not in repeated} | left.labels,
+        codes={c: own for c, own in right.codes.items() if c not in repeated} | left.codes,
         conflicts=left.conflicts | conflicts,
     )

@@ -1,7 +1,5 @@
 """NACC's UDS investigator file and its two MRI layouts."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -11,16 +9,21 @@ from adml.data.studies.regions import regions_of
 
 ID, SITE = "NACCID", "NACCADC"
 COVARIATES = {"age": "NACCAGE", "sex": "SEX", "apoe4": "NACCNE4S"}
-ALIASES = {"NACCSEX": "SEX"}
 NOT_COLLECTED = [-4.0, -4.4]
 CREDIT = (
     "Data from the National Alzheimer's Coordinating Center. Publish with the acknowledgement NACC asks for."
 )
 
+# UDS 4's variable -> the earlier one that it replaces, and those of its codes that were others there.
+_SUCCESSORS: dict[str, tuple[str, dict[str, str]]] = {
+    "NACCSEX": ("SEX", {}),
+    "NACCHISP": ("HISPANIC", {}),
+    "NACCLANG": ("PRIMLANG", {"4": "5", "5": "6"}),
+}
 _VISIT_DATE, _SCAN_DATE = ("VISITYR", "VISITMO", "VISITDAY"), ("MRIYR", "MRIMO", "MRIDY")
 _ICV = ("NACCICV", "ESTIMATEDTOTALINTRACRANIALVOL")
-BOOKKEEPING = [ID, SITE, "NACCVNUM", "NACCUDSD", "NACCALZD", "NACCMVOL", "NACCMRDY", "SCANDT"]
-BOOKKEEPING += [*_VISIT_DATE, *_SCAN_DATE, *_ICV]
+BOOKKEEPING = [ID, SITE, "NACCVNUM", "NACCUDSD", "NACCALZD", "NACCALZP", "NACCMVOL", "NACCMRDY", "SCANDT"]
+BOOKKEEPING += [*_VISIT_DATE, *_SCAN_DATE, *_ICV, *_SUCCESSORS]
 _NO_SCAN_VALUE = [float(f"{d * whole}.{d * part}") for d in "89" for whole in (1, 2, 3, 4) for part in (3, 4)]
 
 
@@ -28,12 +31,19 @@ def is_main(header: list[str]) -> bool:
     return bool(matching([ID], header) and matching(["NACCUDSD", "NACCAGE", "VISITYR"], header))
 
 
+recognises = is_main
+
+
+def join_order(header: list[str]) -> int:
+    return 0 if is_main(header) else 1
+
+
 def choose(header: list[str], keep: list[str]) -> list[str]:
     """Of NACC's own files, only the allow-list, the regions and the keys are read."""
     if not is_main(header) and not matching(["NACCMNUM", "NACCMVOL", "MRIYR", "SCANDT"], header):
         return header
     regions = [column for column, region in regions_of(header).items() if region.measure != "area"]
-    return [*regions, *matching([*keep, *BOOKKEEPING, *ALIASES], header)]
+    return [*regions, *matching([*keep, *BOOKKEEPING], header)]
 
 
 def missing_codes(columns: list[str]) -> dict[str, list[float]]:
@@ -49,12 +59,20 @@ def _date(table: RawTable, parts: tuple[str, str, str]) -> pd.Series | None:
     return year + "-" + month + "-" + day
 
 
+def _with_successors(table: RawTable) -> RawTable:
+    """UDS 4's variables fill in wherever the earlier ones were not collected."""
+    for name, (earlier, codes) in _SUCCESSORS.items():
+        if found := table.find(name):
+            cells = table.text(found).replace(codes)
+            if table.find(earlier):
+                cells = table.text(earlier).mask(table.numbers(earlier) < 0).fillna(cells)
+            table = table.with_column(earlier, cells, beside=found)
+    return table
+
+
 def prepare(table: RawTable, max_gap_days: int, joining: bool) -> RawTable:
     """Give a table its visit and date keys. A scan is matched by date where it has one."""
-    for alias, name in ALIASES.items():
-        if (found := table.find(alias)) and not table.find(name):
-            origin = {name if column == found else column: file for column, file in table.origin.items()}
-            table = replace(table, cells=table.cells.rename(columns={found: name}), origin=origin)
+    table = _with_successors(table)
     if is_main(list(table.origin)):
         date = _date(table, _VISIT_DATE)
     else:
@@ -72,16 +90,23 @@ def prepare(table: RawTable, max_gap_days: int, joining: bool) -> RawTable:
     return table if date is None else table.with_keys(date=date)
 
 
+def finish(table: RawTable) -> RawTable:
+    """Nothing of NACC's is made from several tables."""
+    return table
+
+
 def diagnose(table: RawTable, stages: bool) -> RawTable:
     """Controls are normal. Cases have MCI or dementia put down to Alzheimer's; `stages` tells those apart."""
-    status, alzheimers = table.numbers("NACCUDSD"), table.numbers("NACCALZD") == 1
+    status = table.numbers("NACCUDSD")
+    # NACCALZD also counts Alzheimer's disease that is present but does not contribute to the impairment.
+    role = table.numbers("NACCALZP") if table.find("NACCALZP") else np.full(len(table), np.nan)
+    alzheimers = np.isin(role, [1, 2])
+    if table.find("NACCALZD") or not table.find("NACCALZP"):
+        alzheimers |= ~(role > 0) & (table.numbers("NACCALZD") == 1)
     label = np.select([status == 1, (status == 3) & stages], ["CN", "MCI"], "AD")
     reasons = {
         "no label": ~np.isin(status, [1, 2, 3, 4, 8]),
         "impaired, but neither MCI nor dementia": np.isin(status, [2, 8]),
         "MCI or dementia of another cause": np.isin(status, [3, 4]) & ~alzheimers,
     }
-    table = table.with_keys(label=label, unwanted=np.select(list(reasons.values()), list(reasons), ""))
-    for reason in reasons:
-        table = table.drop(table.keys["unwanted"] == reason, reason)
-    return table
+    return table.with_keys(label=label).drop_each(reasons)

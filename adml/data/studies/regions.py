@@ -9,11 +9,14 @@ from typing import NamedTuple
 import pandas as pd
 
 from adml.data.reading.cells import key, tidy
-from adml.data.reading.files import table_of
 from adml.data.reading.raw_table import RawTable
+from adml.data.reading.shapes import transposed
 from adml.data.studies.atlas import FILES, atlas
 
-ICV = ("NACCICV", "eTIV", "EstimatedTotalIntraCranialVol", "ICV")
+ICV = (
+    *("NACCICV", "eTIV", "EstimatedTotalIntraCranialVol", "ICV", "IntraCranialVol", "IntraCranialVolume"),
+    *("Intracranial volume", "Total intracranial volume", "TIV"),
+)
 FEWEST_REGIONS = 10  # fewer are ordinary columns that happen to have such names
 
 _MEASURES = {
@@ -69,12 +72,10 @@ def from_freesurfer(table: RawTable, corner: str) -> RawTable:
 
     first = [full(tidy(name)) for name in table.cells[corner]]
     if regions_of(first) or "left-hippocampus" in map(key, first):
-        body = table.cells.drop(columns=corner)
-        # A subject's "row" is then its column in the file.
-        numbers = range(2, body.shape[1] + 2)
-        table = table_of(table.name, [corner, *first], [list(body.columns), *body.to_numpy()], numbers)
-    cells = table.cells.rename(columns=full)
-    table = replace(table, cells=cells, origin=dict.fromkeys(cells.columns, table.name), id_column=corner)
+        table = transposed(
+            replace(table, cells=table.cells[[corner, *table.cells.columns.drop(corner)]]), corner
+        )
+    table = replace(table.renamed({name: full(name) for name in table.cells.columns}), id_column=corner)
     ids = table.text(corner)
     if not ids.str.contains(".long.", regex=False).any():
         return table.with_keys(id=ids)

@@ -1,0 +1,183 @@
+"""The values that a column can hold, and the codes for blanks that hide among them."""
+
+import math
+import re
+
+import numpy as np
+import pandas as pd
+
+from adml.data.building.columns import Draft, places
+from adml.data.questions import Answer
+from adml.data.reading.cells import key
+from adml.data.reading.numbers import written
+from adml.data.reading.raw_table import RawTable
+from adml.data.studies.items import Item
+
+# In units of the distance from the median that nine in ten of a column's different values stay within.
+IMPOSSIBLE = 10_000
+
+_INSTRUMENTS = {
+    "(nacc|k-?)?mmse|mms|mini_?mental|(nacc)?moca|faq|gds(-?(15|30))?": (0, 30),
+    "adas(-?_?cog)?(_?1[134])?": (0, 90),
+    "ace(-?_?(r|iii|3))?|3ms": (0, 100),
+    "npi": (0, 144),
+    "npi-?_?q": (0, 36),
+    "(nacc|pt)?age(_at_.*)?": (0, 120),
+    "(years?_(of_)?)?(pt)?(edu|educ|educat|education|schooling)": (0, 40),
+    "bmi": (0, 80),
+    "apoe_?[eε]?4(_(count|alleles))?": (0, 2),
+}
+_AROUND = r"((bl|baseline|total)_)?({})([_.-]?\(?(total|tot|score|sum|raw|bl|baseline|years|yrs|y)\)?)*"
+_REPEATED = [float(digit * n) for digit in "56789" for n in range(2, 9)]  # 55 to 99999999
+_NINES = [10.0**n - k for n in range(2, 9) for k in range(1, 6)]  # 95 to 99, 995 to 999, and so on
+_HIGH_CODES = np.unique([*_NINES, *_REPEATED[7:], 88.8, 99.9, 888.8, 999.9, 99.99, 999.99, 555, 5555])
+_PLAIN_CODES = [10.0**n - 1 for n in range(2, 9)]  # 99, 999 and so on
+_CODES = np.unique([*_HIGH_CODES, *-_HIGH_CODES, 7, 8, 9, *range(-9, 0), -9.9, -9.99, -100, -1000])
+
+
+def _instrument_range(column: str, distinct: np.ndarray, counts: np.ndarray) -> tuple[float, float] | None:
+    """The range of a well-known score, unless the values show that the column is on another scale."""
+    for names, (low, high) in _INSTRUMENTS.items():
+        if re.fullmatch(_AROUND.format(names), key(column)):
+            inside = (distinct >= low) & (distinct <= high)
+            unexplained = counts[~inside & ~np.isin(distinct, _CODES)].sum()
+            negative_scale = (
+                np.isin([-1, -2, -3], distinct).all() and high > 2 and distinct[inside].max(initial=0) < 10
+            )
+            agrees = unexplained <= max(1, 0.02 * counts[inside].sum()) and not negative_scale
+            return (low, high) if agrees and inside.any() else None
+    return None
+
+
+def _usual(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """A column's middle and its usual distance from it. Each different value counts once, which keeps
+    mostly-zero columns sane."""
+    if (n := counts.sum()) < 10:
+        return 0.0, np.inf
+    middle = distinct[counts.cumsum().searchsorted([(n + 1) // 2, n // 2 + 1])].mean()
+    distance = np.abs(distinct - middle)
+    steps = np.unique(distance[distance > 1e-9 * np.abs(distinct)])
+    return middle, steps[int(0.9 * (len(steps) - 1))] if len(steps) else np.inf
+
+
+def _low_codes(distinct: np.ndarray, counts: np.ndarray, coded: np.ndarray) -> np.ndarray:
+    """Negative codes below values that are never negative, or far below any others."""
+    negative = distinct < 0
+    run = np.logical_and.accumulate(coded) & negative
+    rest = distinct[~run]
+    if not run.any() or not len(rest):
+        return distinct[:0]
+    if rest[0] < 0 or np.isin([-1, -2, -3], distinct).all():
+        rest = distinct[~run | (distinct > -9)]
+        return distinct[run & (distinct < rest[0] - max(2 * np.ptp(rest), 4))]
+    # -1, 0 and 1 are a scale, as are -2 to 2, unless the negative end is rare.
+    mirrored = np.array_equal(distinct, -distinct[::-1]) and distinct[0] >= -2
+    return distinct[:0] if mirrored and counts[run].sum() > 0.15 * counts.sum() else distinct[run]
+
+
+def _high_codes(distinct: np.ndarray, counts: np.ndarray, coded: np.ndarray) -> np.ndarray:
+    """Codes at the top that stand apart from the rest. One that occurs once must stand far apart."""
+    top = np.logical_and.accumulate((coded & (distinct > 0))[::-1])[::-1]
+    for first in np.flatnonzero(top[1:]) + 1:
+        rest, code, n = distinct[:first], distinct[first], counts[first:].sum()
+        rest = rest[(rest >= 0) | ~coded[:first]]
+        if not len(rest):
+            continue
+        gap, spread = code - rest[-1], np.ptp(rest)
+        if code < 10:  # 9 among answers from 0 to 5
+            apart = gap >= 3 and not (rest % 1).any() and (n > 2 or gap >= 7) and gap >= spread
+        elif n > 2:
+            apart = gap > max(spread / 2, 5)
+        else:
+            apart = gap > max(5, spread * (1 if distinct[-1] in _PLAIN_CODES else 4))
+        if apart:
+            return distinct[first:]
+    return distinct[:0]
+
+
+def likely_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
+    """The values that look like codes for a blank. `distinct` is sorted."""
+    coded = np.isin(distinct, _CODES)
+    if len(distinct) < 2 or not coded.any():
+        return []
+    # Among measurements that hardly ever repeat, a crowd at 999 stands out wherever it lies.
+    crowded = np.isin(np.abs(distinct), _PLAIN_CODES) & (
+        counts >= max(3, 2 * counts[~coded].max(initial=len(counts)))
+    )
+    crowded &= (counts[~coded] == 1).sum() > 0.6 * (~coded).sum()
+    found = {*_low_codes(distinct, counts, coded), *_high_codes(distinct, counts, coded), *distinct[crowded]}
+    return sorted(map(float, found))
+
+
+def rounded_ends(low: float, high: float) -> tuple[float, float]:
+    """Just beyond these, rounded outwards so as to give away nobody's value. Positive values stay so."""
+    spread = min(high / 2 - low / 2, 1e30) * 2 or max(abs(low), 1.0)
+    step = 10.0 ** math.floor(math.log10(max(spread / 10, 1e-30)))
+    below, above = (math.ceil(low / step) - 2) * step, (math.floor(high / step) + 2) * step
+    return float(f"{low / 2:.1g}" if below <= 0 < low else f"{below:.12g}"), float(f"{above:.12g}")
+
+
+def decide_range(
+    draft: Draft, table: RawTable, column: str, values: np.ndarray, item: Item | None, unbounded: bool
+) -> bool:
+    """Add the column's limits to the recipe, and ask about likely codes. Returns whether values must go.
+
+    `unbounded` keeps values, however far out, that no known range rules out.
+    """
+    recipe = draft.recipe
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    known = item.valid if item else _instrument_range(column, distinct, counts)
+    low, high = known or (-np.inf, np.inf)
+    if known or not unbounded:
+        middle, step = _usual(distinct, counts)
+        # Rounded, so that a stored range gives away nobody's value.
+        reach = min(float(f"{abs(middle) + IMPOSSIBLE * step:.2g}"), 1e30)
+        low, high = recipe.possible[column] = max(low, -reach), min(high, reach)
+    possible = (distinct >= low) & (distinct <= high)
+    if not possible.all():
+        rows = np.flatnonzero((values < low) | (values > high))
+        draft.notes.append((column, f"{places(table, column, rows)}: impossible, read as blank."))
+    distinct, counts = distinct[possible], counts[possible]
+    settled = [written(cell).number for cell in recipe.values.get(column, {}).values()]
+    codes = [] if known else [code for code in likely_codes(distinct, counts) if code not in settled]
+    if codes:
+        spelt, n = (
+            [int(code) if code.is_integer() else code for code in codes],
+            counts[np.isin(distinct, codes)].sum(),
+        )
+        draft.ask(
+            column,
+            f"Column '{column}' holds {', '.join(map(str, spelt))} in {n:,} {'row' if n == 1 else 'rows'}, "
+            "which looks like a code for missing.",
+            Answer({"missing": {column: spelt}}, "if it means blank"),
+            Answer({"values": {column: dict(zip(spelt, spelt))}}, "if it is a real value"),
+        )
+        recipe.missing[column] = [*recipe.missing.get(column, []), *codes]
+    if len(distinct):
+        recipe.ends[column] = rounded_ends(distinct[0], distinct[-1])
+        fractional = distinct[0] >= 0 and distinct[-1] <= 1 and (distinct % 1).any()
+        recipe.fractions += [column] * bool(fractional and column not in recipe.units)
+    return bool(codes) or not possible.all()
+
+
+def recode_with_ranges(
+    draft: Draft, table: RawTable, items: dict[str, Item], allowed: set[str]
+) -> pd.DataFrame:
+    """The draft's columns recoded, once each one's limits have been added to it."""
+    recipe = draft.recipe
+    X = recipe.recoded(table, {column: column for column in (*recipe.numbers, *recipe.texts)})
+    again = []
+    for column in recipe.numbers:
+        changed = decide_range(
+            draft, table, column, X[column].to_numpy(), items.get(key(column)), column in allowed
+        )
+        # '<LOD' has a value only now that the column has its ends.
+        if (
+            changed
+            or column in recipe.values
+            or any(written(word).sign for word in table.parsed(column).words)
+        ):
+            again.append(column)
+    if not again:
+        return X
+    return pd.concat([X.drop(columns=again), recipe.recoded(table, {c: c for c in again})[again]], axis=1)
