@@ -1,6 +1,7 @@
 """Age, sex and APOE e4, by which results are broken down."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,10 @@ def likely_columns(columns: list[str]) -> dict[str, str]:
     return {name: own[0] for name, own in found.items() if own}
 
 
+def _mapped(text: pd.Series, meaning: Callable[[str], str | None]) -> pd.Series:
+    return text.map({word: meaning(word) for word in text.dropna().unique()}).astype("str")
+
+
 def _age(values: pd.Series) -> pd.Series:
     """Years. A standardised or transformed age is not."""
     years = pd.Series(parse_numbers(values.replace(",", ".", regex=True)), index=values.index)
@@ -39,9 +44,7 @@ def _sex(values: pd.Series) -> pd.Series:
     known = dict(_SEXES)
     if (name := key(values.name).removeprefix("is_")) in ("male", "female"):
         known |= {"1": name, "0": "male" if name == "female" else "female"}
-    return (
-        to_text(values).map(lambda word: known.get(fold(word), fold(word)), na_action="ignore").astype("str")
-    )
+    return _mapped(to_text(values), lambda word: known.get(fold(word), fold(word)))
 
 
 def _apoe4(values: pd.Series) -> pd.Series:
@@ -55,7 +58,7 @@ def _apoe4(values: pd.Series) -> pd.Series:
     text = to_text(values)
     # Genotypes numbered 1 to 6 are not counts, and each study numbers them its own way.
     numbered = text.isin(["3", "4", "5", "6"]).any()
-    return text.where(np.full(len(text), not numbered)).map(status, na_action="ignore").astype("str")
+    return _mapped(text.where(np.full(len(text), not numbered)), status)
 
 
 def covariates_of(X: pd.DataFrame, columns: dict[str, str], site: str | None) -> pd.DataFrame:

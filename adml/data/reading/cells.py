@@ -83,9 +83,9 @@ def words(cells: Iterable[object], answers: Collection[str] = ()) -> list[str | 
 
 def to_text(values: pd.Series, answers: Collection[str] = ()) -> pd.Series:
     """A column as stripped text with NaN blanks."""
-    if values.dtype != "str":
+    if values.dtype == object:
         return pd.Series(words(values.tolist(), answers), index=values.index, name=values.name, dtype="str")
-    codes, distinct = values.array.factorize()
+    codes, distinct = pd.factorize(values)
     text = pd.array(words(distinct.tolist(), answers), dtype="str").take(codes, allow_fill=True)
     return pd.Series(text, index=values.index, name=values.name)
 

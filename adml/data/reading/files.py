@@ -184,7 +184,7 @@ def _sheets(path: Path, name: str, reading: Reading, known: Set[str]) -> dict[st
 
     found: dict[str, Opened | None] = {}
     with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
     for about in book.sheets_metadata:
         shown = about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
         found[about.name] = None

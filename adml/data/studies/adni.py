@@ -148,7 +148,7 @@ def _age(table: RawTable, column: str) -> pd.Series:
         month = month.fillna(pd.Series(table.numbers("PTDOBMM")))
     born = year + (month.where(month.between(1, 12), 6.5) - 0.5) / 12
     visit = table.dates().dt
-    return (visit.year + visit.dayofyear / 365.25 - born).round(1)
+    return (visit.year + visit.day_of_year / 365.25 - born).round(1)
 
 
 def finish(table: RawTable) -> RawTable:
