@@ -184,12 +184,12 @@ def _sheets(path: Path, name: str, reading: Reading, known: Set[str]) -> dict[st
 
     found: dict[str, Opened | None] = {}
     with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(file)
     for about in book.sheets_metadata:
         shown = about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
         found[about.name] = None
         if key(about.name) == key(reading.sheet) if reading.sheet else shown:
-            sheet = book.get_sheet_by_name(about.name)
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
             require_size(name, sheet.height, sheet.width, MAX_LINES)
             rows = ([cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False))
             found[about.name] = _of_rows(name, rows, reading, known, sheet.height)
