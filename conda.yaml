@@ -27,6 +27,7 @@ dependencies:
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - sqlalchemy==2.1.10
       - statsmodels==0.15.0
       - threadpoolctl==3.8.0
       - torch==2.13.0

@@ -17,3 +17,7 @@ def did_you_mean(name: object, known: Iterable[object]) -> str:
 
 class FitError(UserError):
     """Training diverged, or produced something that must not pass for a result."""
+
+
+class TooLargeError(UserError):
+    """A request is past a stated limit."""

@@ -17,6 +17,7 @@ models:
   paper_gcn: &paper
     method: mffgcn
     ablation: true
+    decide: likeliest
     maps: &maps {neighbours: [], dimensions: 32, relevance: 0}
     network: &network
       metric: false

@@ -5,23 +5,28 @@ splits: {kind: holdout, test_share: 0.2, repeats: 10}
 table: [accuracy, auc]
 
 settings:
+  # The paper has the regions alone. In ADNI's and NACC's files, `clinical` is all else that adml reads.
+  drop: ["clinical?", "demographics?", "mmse?", "cognition?", "apoe?"]
   bagging: {splits: 1, share: 0.125}
   preprocessing: {clip: null}
   calibrate: false
+  decide: likeliest
 
 models:
   svm:
   resnet:
-  gcn:
-  gat:
+  gcn: &same_graph
+    network: {graph: threshold, degree: 10}
+  gat: *same_graph
   graph_unet:
   sagpool:
-  dirgnn:
-  dm_gcn:
+  dirgnn: # on the directed graph of nearest neighbours: direction means nothing in a symmetric one
+  dm_gcn: *same_graph
   mffgcn:
     maps: {neighbours: [10, 50], dimensions: 32, relevance: 0}
     network:
       graph: threshold
+      degree: 10
       root: false
       penalty: 0
       branch_loss: 0

@@ -7,6 +7,7 @@ settings:
   preprocessing: {imputation: knn, per_subject: true, clip: null}
   bagging: {splits: 1, share: 0.2}
   calibrate: false
+  decide: likeliest
 
 models:
   early_fusion:

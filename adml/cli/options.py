@@ -96,6 +96,19 @@ class Request:
     scheduler: str | None
     as_json: bool
 
+    @property
+    def names_models(self) -> bool:
+        """Whether it says which models are meant, as against how they are split, scored or shown."""
+        others = "task", "splits", "seed", "table", "report"
+        return bool(
+            self.pipeline or self.models or any(key.split(".")[0] not in others for key in self.changes)
+        )
+
+    @property
+    def names_splits(self) -> bool:
+        given = any(value is not None for value in (self.folds, self.repeats, self.seed, self.pipeline))
+        return given or any(key.split(".")[0] in ("splits", "seed") for key in self.changes)
+
     def load(self, trained: "Recipe | None" = None) -> "Cohort":
         from adml.data.load import load_cohort
 
@@ -114,7 +127,7 @@ class Request:
         changes = self.changes | {key: value for key, value in short.items() if value is not None}
         return pipeline.read(self.pipeline, self.models, changes)
 
-    def experiments(self) -> Iterator["Experiment"]:
+    def experiments(self, dry_run: bool = False) -> Iterator["Experiment"]:
         """One prepared experiment per task."""
         cohort = self.load()
         from adml.stages.workers import Workers, start_fork_server
@@ -122,17 +135,18 @@ class Request:
         if not self.scheduler:
             start_fork_server(self.jobs)
         from adml.models.steps import resolve_device
-        from adml.stages import prepare
+        from adml.stages import origins, prepare
         from adml.stages.experiment import Experiment
 
         plan = self.plan()
         device = self.device if self.scheduler and self.device == "cuda" else resolve_device(self.device)
         workers = Workers(self.jobs, self.scheduler, gpu=device == "cuda")
         click.get_current_context().with_resource(workers)
-        for task in plan.cohorts(cohort):
-            experiment = Experiment(task, plan, workers, device)
+        for task in map(origins.under_own_name, plan.cohorts(cohort)):
+            experiment = Experiment(task, plan, workers, device, dry_run)
             prepare.announce(task)
-            prepare.prepare(experiment)
+            if not dry_run:
+                prepare.prepare(experiment)
             yield experiment
 
 

@@ -53,6 +53,9 @@ def show_outside(found: dict[str, Any], as_json: bool) -> None:
     rows = [[name, f"{value:.3f}"] for name, value in found["scores"].items() if "/" not in name]
     _table(f"{found['model']['uri']} on {found['cohort']['name']}", ["score", "value"], rows)
     click.echo(f"Shifted:       {', '.join(shift['column'] for shift in found['shifted']) or 'no column'}")
+    click.echo(f"Overlap:       {found['overlap']['finding']}")
+    if strongest := found["cohort"]["strongest"]:
+        click.echo(f"Best column:   {strongest['column']}, with an AUC of {strongest['auc']:.3f} alone")
     click.echo(f"Report:        {found['report']}")
 
 
@@ -63,9 +66,11 @@ def _show_one(outcome: Outcome) -> None:
         how = (
             f"pooled over {folds} sites"
             if experiment.pipeline.splits.kind == "site"
-            else f"mean ± SD over {folds} test folds"
+            else f"{folds} test folds (the AUC is their mean, other scores are pooled; ± SD)"
         )
-        metrics = experiment.pipeline.table
+        metrics = experiment.pipeline.table + ["within_site_auc"] * (
+            experiment.cohort.telling_sites is not None
+        )
         _table(
             f"{title}: {how}",
             ["model", *metrics],
@@ -85,6 +90,8 @@ def _show_one(outcome: Outcome) -> None:
         )
     elif not extra:
         click.echo(f"{title}: digest {experiment.cohort.digest}, {folds} test folds")
+    if results and results[0].kind == "classifier":
+        click.echo(experiment.cohort.strongest_text())
     if "reason" in extra:
         click.echo(extra["reason"])
     if "report" in extra:

@@ -41,14 +41,12 @@ def run(request: Request, predictions: Path | None) -> None:
     """
     outcomes = []
     for experiment in request.experiments():
-        from adml.stages.promote import Rules, promote
+        from adml.stages.promote import promote
         from adml.stages.train import train
 
         results = train(experiment, experiment.models)
         report = _evaluate(experiment, results, predictions)
-        outcomes.append(
-            Outcome(experiment, results, promote(experiment, Rules(routine=True)).summary() | report)
-        )
+        outcomes.append(Outcome(experiment, results, promote(experiment).summary() | report))
     show(outcomes, request.as_json)
 
 
@@ -118,7 +116,7 @@ def evaluate(request: Request, predictions: Path | None, model: str | None) -> N
         return
     outcomes = []
     for experiment in request.experiments():
-        results = [] if request.pipeline or request.models or request.changes else stored.latest(experiment)
+        results = [] if request.names_models else stored.latest(experiment)
         results = results or train(experiment, experiment.models)
         outcomes.append(Outcome(experiment, results, _evaluate(experiment, results, predictions)))
     show(outcomes, request.as_json)
@@ -131,23 +129,27 @@ def evaluate(request: Request, predictions: Path | None, model: str | None) -> N
 @click.option("--force", is_flag=True, help="Replace a champion that was scored on other data or folds.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen.")
 @click.option("--rollback", is_flag=True, help="Go back to the previous champion.")
-def promote(request: Request, rollback: bool, **rules: Any) -> None:
+def promote(request: Request, rollback: bool, force: bool, dry_run: bool, **rules: Any) -> None:
     """Make the best stored model the champion.
 
-    When nothing is stored for these data and folds, the pipeline's models are trained first.
+    When nothing is stored for these data, the pipeline's models are trained first.
     """
     from adml.stages import promote as promotion
     from adml.stages import results
+    from adml.stages.choice import Rules
     from adml.stages.train import train
 
     outcomes = []
-    for experiment in request.experiments():
-        if rollback:
-            verdict = promotion.rollback(experiment, dry_run=rules["dry_run"])
-        else:
-            if not rules["dry_run"] and not results.stored(experiment):
+    for experiment in request.experiments(dry_run):
+        if not rollback and not results.stored(experiment):
+            if not request.names_splits:
+                promotion.require_these_folds(experiment)
+            if not dry_run:
                 train(experiment, experiment.models)
-            verdict = promotion.promote(experiment, promotion.Rules(**rules))
+        if rollback:
+            verdict = promotion.rollback(experiment)
+        else:
+            verdict = promotion.promote(experiment, Rules(**rules), force=force)
         outcomes.append(Outcome(experiment, extra=verdict.summary()))
     show(outcomes, request.as_json)
 

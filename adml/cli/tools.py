@@ -99,12 +99,12 @@ def sample(model: str, n: int, seed: int) -> None:
 @click.option("--port", type=click.IntRange(1, 65535), default=5001, show_default=True)
 def serve(model: str, port: int) -> None:
     """Serve a model over HTTP, on this machine only."""
-    from adml.tracking import servers
+    from adml.tracking import http, servers
 
     servers.require_free(port)
     loaded = _load(model)
     click.echo(f"Serving at http://{servers.HOST}:{port}/invocations", err=True)
-    servers.serve(loaded, port)
+    http.serve(loaded, port)
 
 
 @click.command()

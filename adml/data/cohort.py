@@ -32,6 +32,15 @@ def safe_name(text: str) -> str:
     return f"{name}_{hashlib.sha256(text.encode()).hexdigest()[:6]}" if lost else name
 
 
+@dataclass(frozen=True)
+class Origin:
+    """What `load_cohort` was given."""
+
+    source: Path | str = ""  # a file, or the name of a built-in cohort
+    options: dict[str, Any] = field(default_factory=dict)
+    tables: list[Path] = field(default_factory=list)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Cohort:
     name: str
@@ -46,6 +55,7 @@ class Cohort:
     keys: pd.DataFrame = field(default_factory=pd.DataFrame)  # each row's `row` in its file, and any `visit`
     label: str = ""  # the column that y came from
     guarded: dict[str, str] = field(default_factory=dict)  # feature -> its header, if it is checked for leaks
+    origin: Origin = field(default_factory=Origin)
     digest: str = ""
     simulated: bool = False
     credit: str = ""
@@ -66,6 +76,11 @@ class Cohort:
             "digest": self.digest,
             "strongest": self.strongest,
         }
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether `ids` come from a column, and do not just count the rows."""
+        return any(table.id for table in self.recipe.source.tables)
 
     @cached_property
     def separations(self) -> dict[str, leaks.Separation]:

@@ -37,6 +37,8 @@ class Layout:
     modalities: list[Modality]
     site: str | None = None
     text: list[str] = field(default_factory=list)  # columns that hold categories, even if they look numeric
+    unbounded: list[str] = field(default_factory=list)  # columns in which no value is too far out to be real
+    covariates: dict[str, str] = field(default_factory=dict)  # age, sex or apoe4 -> its column
 
     @classmethod
     def flat(cls, columns: Iterable[str], site: str | None = None) -> "Layout":

@@ -8,7 +8,7 @@ import pandas as pd
 
 from adml.data.building.build import build
 from adml.data.builtin.catalog import BUILT_IN, built_in
-from adml.data.cohort import Cohort
+from adml.data.cohort import Cohort, Origin
 from adml.data.questions import OpenQuestions
 from adml.data.recipe import Recipe
 from adml.data.spec import CohortSpec, TableSpec, read_spec
@@ -52,8 +52,10 @@ def load_cohort(
     name = Path(path.name.removesuffix(".gz")).stem
     spec = read_spec(path) if described else CohortSpec(name=name, tables=[TableSpec(file=path)])
     lists = {"exclude": [*spec.exclude, *exclude], "allow": [*spec.allow, *allow]}
+    tables = [table.file.resolve() for table in spec.tables]
+    origin = Origin(path.resolve(), options | {"exclude": exclude, "allow": allow}, tables)
     try:
-        return build(spec.model_copy(update=options | lists), trained, frame)
+        return build(spec.model_copy(update=options | lists), origin, trained, frame)
     except OpenQuestions as error:
         if described:
             raise

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from adml.data.plausible import LARGEST
 from adml.data.questions import OpenQuestions, Question, as_options, one_line
 from adml.data.reading.cells import BLANKS, fold, key, spelling
 from adml.data.reading.files import Content
@@ -29,7 +30,7 @@ class Recipe(NumberRules):
     texts: list[str] = []
     categories: dict[str, dict[str, str | None]] = {}  # text column -> spelling -> its word, or None if blank
     derived: dict[str, tuple[str, Literal["/", "+"], str]] = {}
-    possible: dict[str, tuple[float, float]] = {}  # column -> the range outside which a value is blank
+    possible: dict[str, tuple[float, float]] = {}  # column -> its known range; other values are blank
     classes: list[str] = []  # from the reference class to the most affected
     visit_order: list[str] = []  # where names or a setting gave one
 
@@ -99,7 +100,7 @@ class Recipe(NumberRules):
         """Just the columns that `headers` maps to the table's. See `NumberRules.read_numbers`."""
         numeric = [name for name in (*self.numbers, *self.derived) if name in headers]
         values = (rules or self).read_numbers(table, {name: headers[name] for name in numeric}, settled)
-        low, high = np.reshape([self.possible.get(name, (-np.inf, np.inf)) for name in numeric], (-1, 2)).T
+        low, high = np.reshape([self.possible.get(name, (-LARGEST, LARGEST)) for name in numeric], (-1, 2)).T
         text = {}
         if (impossible := (values < low) | (values > high)).any():
             values[impossible], names = np.nan, np.array(numeric)

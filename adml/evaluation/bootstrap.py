@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adml.evaluation.metrics import scored_classes
+from adml.evaluation.metrics import ratio, scored_classes
 
 N_DRAWS = 1000
 MAX_CELLS = 500_000  # weights held at once
@@ -17,6 +17,9 @@ class Interval(NamedTuple):
     value: float
     low: float
     high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.3f} (95% interval {self.low:.3f} to {self.high:.3f})"
 
 
 def weight_batches(y: np.ndarray, groups: np.ndarray | None, seed: int) -> Iterator[np.ndarray]:
@@ -34,17 +37,13 @@ def weight_batches(y: np.ndarray, groups: np.ndarray | None, seed: int) -> Itera
         yield counts.reshape(-1, n).astype(np.float32)[person]
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    """top / bottom, with NaN to mark the draws in which it is undefined."""
-    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 0)
-
-
 def mean_of_defined(values: np.ndarray) -> np.ndarray:
     """The mean over the first axis, skipping NaN."""
     return ratio(np.nansum(values, axis=0), np.isfinite(values).sum(axis=0))
 
 
-def _class_auc(positive: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _wins_and_pairs(positive: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Among pairs of a case and a control, how many the case wins, and how many there are: (2, draws)."""
     tested = ~np.isnan(score)
     cases, controls = np.flatnonzero(positive & tested), np.flatnonzero(~positive & tested)
     controls = controls[score[controls].argsort()]
@@ -52,20 +51,27 @@ def _class_auc(positive: np.ndarray, score: np.ndarray, weights: np.ndarray) -> 
     np.cumsum(weights[controls], axis=0, out=below[1:])
     first, last = (score[controls].searchsorted(score[cases], side) for side in ("left", "right"))
     own = weights[cases]
-    wins = (own * (below[first] + below[last])).sum(axis=0, dtype=float)
-    return ratio(wins, 2 * own.sum(axis=0, dtype=float) * below[-1])
+    wins = (own * (below[first] + below[last])).sum(axis=0, dtype=float) / 2
+    return np.stack([wins, own.sum(axis=0, dtype=float) * below[-1]])
 
 
-def weighted_auc(y: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def weighted_auc(
+    y: np.ndarray, probabilities: np.ndarray, weights: np.ndarray, sites: np.ndarray | None = None
+) -> np.ndarray:
     """Per draw, the AUC pooled within each repeat and averaged over repeats.
 
     probabilities: (repeats, rows, classes), NaN where a repeat did not test a row; weights: (rows, draws).
+    With a code for each row in `sites`, only people of the same site are compared.
     """
+    parts = [slice(None)] if sites is None else [sites == site for site in np.unique(sites)]
+
+    def area(p: np.ndarray, k: int) -> np.ndarray:
+        return ratio(
+            *np.sum([_wins_and_pairs(y[own] == k, p[own, k], weights[own]) for own in parts], axis=0)
+        )
+
     classes = scored_classes(probabilities.shape[2])
-    by_repeat = [
-        np.mean([_class_auc(y == k, p[:, k], weights) for k in classes], axis=0) for p in probabilities
-    ]
-    return mean_of_defined(np.array(by_repeat))
+    return mean_of_defined(np.array([np.mean([area(p, k) for k in classes], axis=0) for p in probabilities]))
 
 
 def percentile_interval(value: float, draws: np.ndarray) -> Interval | None:
@@ -75,3 +81,25 @@ def percentile_interval(value: float, draws: np.ndarray) -> Interval | None:
         return None
     low, high = np.percentile(draws, [2.5, 97.5])
     return Interval(float(value), float(min(low, value)), float(max(high, value)))
+
+
+def _score_bound(area: float, m: int, n: int) -> float:
+    """The lower end of Newcombe's (2006) 95% score interval for an AUC on m cases and n controls."""
+    theta = np.linspace(0, 1, 10_001)
+    others = ((m + n) / 2 - 1) * ((1 - theta) / (2 - theta) + theta / (1 + theta))
+    return float(theta[area - theta <= 1.96 * np.sqrt(theta * (1 - theta) * (1 + others) / (m * n))][0])
+
+
+def auc_percentiles(
+    value: float, draws: np.ndarray, y: np.ndarray, groups: np.ndarray | None
+) -> Interval | None:
+    """The percentile interval of an AUC. Resampling cannot undo a perfect separation, so where the draws
+    reach 1 or 0, the other end is no nearer than the number of people allows."""
+    if (found := percentile_interval(value, draws)) is None:
+        return None
+    person = np.arange(len(y)) if groups is None else np.asarray(groups)
+    m = min(len(np.unique(person[y == k])) for k in np.unique(y))
+    n = max(len(np.unique(person)) - m, 1)
+    low = min(found.low, _score_bound(value, m, n)) if found.high >= 1 else found.low
+    high = max(found.high, 1 - _score_bound(1 - value, m, n)) if found.low <= 0 else found.high
+    return Interval(found.value, low, high)

@@ -52,8 +52,28 @@ def confusion(y: np.ndarray, decisions: np.ndarray, n_classes: int) -> np.ndarra
     return np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
 
 
-def _mean_ratio(hits: np.ndarray, totals: np.ndarray) -> float | None:
-    return float(np.mean(hits / totals)) if totals.all() else None
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """top / bottom, with NaN to mark the draws in which it is undefined."""
+    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 0)
+
+
+def weighted_scores(
+    y: np.ndarray, p: np.ndarray, decisions: np.ndarray, weights: np.ndarray
+) -> dict[str, np.ndarray]:
+    """All scores but the AUC, for each column of `weights`, (rows, draws). NaN where one is undefined."""
+    n_classes = p.shape[1]
+    scored, truth = list(scored_classes(n_classes)), np.eye(n_classes)[y]
+    decided = np.eye(n_classes)[np.asarray(decisions, dtype=int)]
+    total, members, hits = weights.sum(0, dtype=float), truth.T @ weights, (truth * decided).T @ weights
+    cleared = ((1 - truth) * (1 - decided)).T @ weights
+    return {
+        "accuracy": ratio(hits.sum(0), total),
+        "balanced_accuracy": ratio(hits, members).mean(0),
+        "sensitivity": ratio(hits, members)[scored].mean(0),
+        "specificity": ratio(cleared, total - members)[scored].mean(0),
+        "log_loss": ratio(-np.log(p[np.arange(len(y)), y].clip(SMALLEST_PROBABILITY)) @ weights, total),
+        "brier": ratio(np.square(p - truth)[:, scored].mean(1) @ weights, total),
+    }
 
 
 def scores(y: np.ndarray, p: np.ndarray, decisions: np.ndarray) -> dict[str, float]:
@@ -61,21 +81,14 @@ def scores(y: np.ndarray, p: np.ndarray, decisions: np.ndarray) -> dict[str, flo
     y, p = np.asarray(y), np.asarray(p, dtype=float)
     if not len(y):
         return {}
-    n_classes = p.shape[1]
-    scored = list(scored_classes(n_classes))
-    counts = confusion(y, decisions, n_classes)
-    hits, members = counts.diagonal(), counts.sum(axis=1)
-    others, false_alarms = len(y) - members, counts.sum(axis=0) - hits
-    values = {
-        "auc": auc(y, p),
-        "accuracy": hits.sum() / len(y),
-        "balanced_accuracy": _mean_ratio(hits, members),
-        "sensitivity": _mean_ratio(hits[scored], members[scored]),
-        "specificity": _mean_ratio((others - false_alarms)[scored], others[scored]),
-        "log_loss": -np.log(p[np.arange(len(y)), y].clip(SMALLEST_PROBABILITY)).mean(),
-        "brier": np.square(p - np.eye(n_classes)[y])[:, scored].mean(),
-    }
-    return {name: float(value) for name, value in values.items() if value is not None}
+    found = {} if (area := auc(y, p)) is None else {"auc": area}
+    others = weighted_scores(y, p, decisions, np.ones((len(y), 1)))
+    return found | {name: float(value) for name, (value,) in others.items() if not np.isnan(value)}
+
+
+def screening_rates(y: np.ndarray, flagged: np.ndarray) -> dict[str, float]:
+    """The rates at the screening threshold, for any class but the reference."""
+    return {"sensitivity": float(flagged[y > 0].mean()), "specificity": float((~flagged[y == 0]).mean())}
 
 
 def threshold_at_specificity(y: np.ndarray, p: np.ndarray, specificity: float) -> float:

@@ -3,20 +3,41 @@
 Probabilities are out of fold, (repeats, rows, classes), with NaN where a repeat did not test a row.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from adml.errors import UserError
-from adml.evaluation.bootstrap import (
-    Interval,
-    mean_of_defined,
-    percentile_interval,
-    weight_batches,
-    weighted_auc,
-)
+from adml.evaluation.bootstrap import Interval, auc_percentiles, mean_of_defined, weight_batches, weighted_auc
+from adml.evaluation.metrics import HIGHER_IS_BETTER, weighted_scores
 
-__all__ = ["Interval", "auc_interval", "selection_corrected_auc"]
+__all__ = ["Interval", "Judgement", "OutOfFold", "auc_interval", "judge"]
+
+
+class OutOfFold(NamedTuple):
+    probabilities: np.ndarray
+    decisions: np.ndarray  # (repeats, rows)
+
+
+class Judgement(NamedTuple):
+    """The AUCs of the model that `metric` picked from `n` candidates."""
+
+    metric: str
+    n: int
+    corrected: Interval  # to be expected of such a pick
+    own: Interval  # of this model, pooled
+    by_site: bool = False  # whether the site predicts the label
+    corrected_within_sites: Interval | None = None  # None also where no site has two classes
+    own_within_sites: Interval | None = None
+
+    def in_words(self) -> str:
+        return f"Corrected for that choice, its AUC is {self.corrected}.{self.about_sites()}"
+
+    def about_sites(self) -> str:
+        """A sentence with a leading space, if the site predicts the label."""
+        within = self.own_within_sites or "undefined, since no site holds every class"
+        return f" The site predicts the label; within sites, its AUC is {within}." * self.by_site
 
 
 def _required(interval: Interval | None) -> Interval:
@@ -27,30 +48,68 @@ def _required(interval: Interval | None) -> Interval:
     return interval
 
 
+def _interval(
+    y: np.ndarray, groups: np.ndarray | None, p: np.ndarray, seed: int, sites: np.ndarray | None = None
+) -> Interval | None:
+    value = weighted_auc(y, p, np.ones((len(y), 1)), sites)[0]
+    draws = [weighted_auc(y, p, weights, sites) for weights in weight_batches(y, groups, seed)]
+    return auc_percentiles(value, np.concatenate(draws), y, groups)
+
+
 def auc_interval(
     y: np.ndarray, groups: np.ndarray | None, probabilities: np.ndarray, *, seed: int = 0
 ) -> Interval:
     """The AUC pooled within each repeat and averaged over repeats, with a percentile bootstrap interval."""
-    y = np.asarray(y)
-    value = weighted_auc(y, probabilities, np.ones((len(y), 1)))[0]
-    draws = [weighted_auc(y, probabilities, weights) for weights in weight_batches(y, groups, seed)]
-    return _required(percentile_interval(value, np.concatenate(draws)))
+    return _required(_interval(np.asarray(y), groups, probabilities, seed))
 
 
-def selection_corrected_auc(
-    y: np.ndarray, groups: np.ndarray | None, candidates: Mapping[str, np.ndarray], *, seed: int = 0
-) -> Interval:
-    """The AUC to expect from the best candidate (bootstrap bias-corrected CV, Tsamardinos et al. 2018).
+def _merit(
+    y: np.ndarray, model: OutOfFold, metric: str, folds: Sequence[tuple[int, np.ndarray]], weights: np.ndarray
+) -> np.ndarray:
+    """Per draw, the score by which models are ranked; higher is better."""
+    if metric == "auc" and folds:
+        by_fold = [
+            weighted_auc(y[test], model.probabilities[None, r, test], weights[test]) for r, test in folds
+        ]
+        return mean_of_defined(np.array(by_fold))
+    if metric == "auc":
+        return weighted_auc(y, model.probabilities, weights)
+    row = (tested := ~np.isnan(model.probabilities[..., 0])).nonzero()[1]
+    found = weighted_scores(y[row], model.probabilities[tested], model.decisions[tested], weights[row])
+    return found[metric] if HIGHER_IS_BETTER[metric] else -found[metric]
 
-    Each draw of people picks its winner, which is then scored on the people who were not drawn.
+
+def judge(
+    y: np.ndarray,
+    groups: np.ndarray | None,
+    candidates: Sequence[OutOfFold],
+    winner: int,
+    *,
+    metric: str = "auc",
+    folds: Sequence[tuple[int, np.ndarray]] = (),
+    sites: np.ndarray | None = None,
+    seed: int = 0,
+) -> Judgement:
+    """Correct the winner's AUC for the choice (bootstrap bias-corrected CV, Tsamardinos et al. 2018).
+
+    Each draw of people picks by `metric`, and its pick is scored on the people who were not drawn. With
+    `folds`, each a repeat and its test rows, the AUC that picks is their mean. With a code for each row in
+    `sites`, the AUCs are also taken between people of the same site.
     """
-    y, arrays = np.asarray(y), list(candidates.values())
-    if len(arrays) == 1:
-        return auc_interval(y, groups, arrays[0], seed=seed)
-    scored = []
-    for weights in weight_batches(y, groups, seed):
-        winners = np.nan_to_num([weighted_auc(y, p, weights) for p in arrays]).argmax(axis=0)
-        left_out = (weights == 0).astype(weights.dtype)
-        scored += [weighted_auc(y, arrays[k], left_out[:, winners == k]) for k in np.unique(winners)]
-    draws = np.concatenate(scored)
-    return _required(percentile_interval(float(mean_of_defined(draws)), draws))
+    y, strata = np.asarray(y), [None] if sites is None else [None, sites]
+    own = corrected = [_interval(y, groups, candidates[winner].probabilities, seed, each) for each in strata]
+    if len(candidates) > 1:
+        scored: list[list[np.ndarray]] = [[] for _ in strata]
+        for weights in weight_batches(y, groups, seed):
+            merits = np.array([_merit(y, model, metric, folds, weights) for model in candidates])
+            picks, left_out = (
+                np.nan_to_num(merits, nan=-np.inf).argmax(0),
+                (weights == 0).astype(weights.dtype),
+            )
+            for k in np.unique(picks):
+                for draws, each in zip(scored, strata):
+                    draws.append(weighted_auc(y, candidates[k].probabilities, left_out[:, picks == k], each))
+        pooled = map(np.concatenate, scored)
+        corrected = [auc_percentiles(float(mean_of_defined(draws)), draws, y, groups) for draws in pooled]
+    within = () if sites is None else (True, corrected[1], own[1])
+    return Judgement(metric, len(candidates), _required(corrected[0]), _required(own[0]), *within)

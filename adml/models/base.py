@@ -140,7 +140,9 @@ class Classifier(ClassifierMixin, Estimator):
 
     calibrate: bool = True  # Departs from the papers, which use the network's probabilities as they are.
     specificity: Share = 0.9  # `threshold_` reaches this on held-out training subjects
-    decide: Literal["likeliest", "threshold"] = "likeliest"
+    # Departs from the papers, which take the likeliest class: that all but ignores a rare one. "balanced"
+    # takes the class whose probability is highest relative to its share of the training rows.
+    decide: Literal["balanced", "likeliest", "threshold"] = "balanced"
 
     scores_against_rows: ClassVar[bool] = False  # whether `scorer` needs the training rows
 
@@ -183,6 +185,7 @@ class Classifier(ClassifierMixin, Estimator):
             "members": [data.states(self.outputs(), i, cache) for i in range(n_splits)],
             "calibration": blend,
             "reference": reference,
+            "shares": np.bincount(data.rows.y) / len(data.rows.y),
             "threshold": threshold_at_specificity(y != reference, p[:, [reference]], self.specificity),
             "width": data.width,
         }
@@ -229,9 +232,15 @@ class Classifier(ClassifierMixin, Estimator):
         """Class positions for these probabilities."""
         if self.decide == "likeliest":
             return p.argmax(1)
+        if self.decide == "balanced":
+            return (p / self.state_["shares"]).argmax(1)
         reference = self.state_["reference"]
         affected = np.where(np.arange(p.shape[1]) == reference, -1, p).argmax(1)
-        return np.where(1 - p[:, reference] >= self.threshold_, affected, reference)
+        return np.where(self.above_threshold(p), affected, reference)
+
+    def above_threshold(self, p: np.ndarray) -> np.ndarray:
+        """Which rows screen positive."""
+        return 1 - p[:, self.state_["reference"]] >= self.threshold_
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

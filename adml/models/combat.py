@@ -3,36 +3,80 @@
 Written here because it has to bear blanks and apply stored estimates to one new subject at a time.
 """
 
+import re
+
 import numpy as np
 
+from adml.data.layout import Layout
+from adml.data.reading.cells import fold
 from adml.models.state import State
 
 MIN_SUBJECTS = 5  # a smaller site is treated like an unseen one
 MIN_VALUES = 10  # a column with fewer distinct values is a code, which shifting would destroy
 
+_CLINICAL_PARTS = (
+    *("demographics", "mmse", "moca", "cognition", "cognitive", "neuropsychology", "function", "depression"),
+    *("neuropsychiatric", "physical", "vascular", "history", "motor", "scores", "tests"),
+)
+_CLINICAL_WORDS = re.compile(
+    r"(nacc|pt)?(age|edu|educ|educat|education)|schooling|ses|income|bmi|height|weight|"
+    r"(nacc|k)?(mmse|moca|gds)\w*|adas\w*|ravlt|cvlt|cerad|cdr\w*|faq|npiq?|ace|wais|wms|tmt[ab]?|trails?[ab]?|"
+    r"bnt|dsst|stroop|fluency|recall|naming|memory|executive|cognition|cognitive|score|iq"
+)
 
-def fit(raw: np.ndarray, sites: np.ndarray, numeric: np.ndarray) -> State:
-    """raw: (rows, columns) with NaN; sites: (rows,) text, empty where unknown."""
+
+def clinical_columns(layout: Layout) -> set[str]:
+    """Demographics and test scores, by their domain or their name. Sites differ in them by whom they see."""
+    parts = layout.parts()
+    named = {c for c in layout.columns if any(map(_CLINICAL_WORDS.fullmatch, re.findall("[a-z]+", fold(c))))}
+    return named.union(
+        layout.covariates.values(), *(own for p, own in parts.items() if fold(p) in _CLINICAL_PARTS)
+    )
+
+
+def fit(raw: np.ndarray, sites: np.ndarray, measured: np.ndarray, covariates: np.ndarray) -> State:
+    """raw: (rows, columns) with NaN; sites: (rows,) text, empty where unknown; measured: which columns.
+
+    The effects of `covariates`, (rows, k), centred and complete, are kept.
+    """
     distinct = np.array([len(np.unique(column[~np.isnan(column)])) for column in raw.T])
-    columns = np.flatnonzero(numeric & (distinct >= MIN_VALUES))
+    columns = np.flatnonzero(measured & (distinct >= MIN_VALUES))
     names = [str(s) for s, n in zip(*np.unique(sites, return_counts=True)) if s and n >= MIN_SUBJECTS]
     if not names or not len(columns):
-        return {"sites": []}
-    blocks = [np.ma.masked_invalid(raw[sites == name][:, columns]) for name in names]
+        return {"sites": names, "columns": columns[:0]}
+    members = [sites == name for name in names]
+    slopes = _slopes([(raw[own][:, columns], covariates[own]) for own in members])
+    blocks = [np.ma.masked_invalid(raw[own][:, columns] - covariates[own] @ slopes) for own in members]
     mean = np.ma.concatenate(blocks).mean(0).filled(0)
     spread = np.ma.concatenate([block - block.mean(0) for block in blocks]).std(0).filled(0)
     spread = np.where(spread > 0, spread, 1)
     shift, scale = np.stack([_site_effects((block - mean) / spread) for block in blocks], axis=1)
-    return {"sites": names, "columns": columns, "mean": mean, "shift": shift * spread, "scale": scale}
+    effects = {"mean": mean, "slopes": slopes, "shift": shift * spread, "scale": scale}
+    return {"sites": names, "columns": columns} | effects
 
 
-def harmonise(raw: np.ndarray, sites: np.ndarray, state: State) -> np.ndarray:
+def harmonise(raw: np.ndarray, sites: np.ndarray, covariates: np.ndarray, state: State) -> np.ndarray:
     """Remove each known site's shift and scale. Rows from any other site are left as they are."""
     raw = raw.copy()
-    for k, name in enumerate(state["sites"]):
-        cells = np.ix_(sites == name, state["columns"])
-        raw[cells] = (raw[cells] - state["mean"] - state["shift"][k]) / state["scale"][k] + state["mean"]
+    for k, name in enumerate(state["sites"] if "mean" in state else ()):
+        cells = np.ix_(own := sites == name, state["columns"])
+        expected = state["mean"] + (covariates[own] @ state["slopes"] if covariates.size else 0)
+        raw[cells] = (raw[cells] - expected - state["shift"][k]) / state["scale"][k] + expected
     return raw
+
+
+def _slopes(by_site: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Least squares within sites, on each column's known rows: (covariates, columns)."""
+    n_columns, k = by_site[0][0].shape[1], by_site[0][1].shape[1]
+    gram, moments = np.zeros((n_columns, k, k)), np.zeros((n_columns, k))
+    for values, x in by_site:
+        known, y = (~np.isnan(values)).astype(float), np.nan_to_num(values)
+        count = known.sum(0).clip(1)
+        centre = known.T @ x / count[:, None]  # (columns, k)
+        gram += np.einsum("nc,ni,nj->cij", known, x, x, optimize=True)
+        gram -= count[:, None, None] * centre[:, :, None] * centre[:, None]
+        moments += y.T @ x - centre * y.sum(0)[:, None]
+    return np.linalg.solve(gram + 1e-6 * np.eye(k), moments[..., None])[..., 0].T
 
 
 def _site_effects(z: np.ma.MaskedArray) -> np.ndarray:

@@ -112,7 +112,8 @@ def _leading(
     if connected:
         moved = LinearOperator((n, n), lambda v: matrix @ v - 2 * (constant @ v) * constant, dtype=float)
         with suppress(ArpackNoConvergence):
-            return eigsh(moved, k, which="LA", ncv=min(n, 3 * k + 20), tol=1e-5, maxiter=40, rng=rng)
+            start = rng.uniform(-1, 1, n)
+            return eigsh(moved, k, which="LA", ncv=min(n, 3 * k + 20), tol=1e-5, maxiter=40, v0=start)
     # Lanczos misses repeated eigenvalues, and stalls on the crowded ones of a long, thin cloud. A block
     # method does neither. Where it stops short its vectors are still smooth, and Nystrom still exact.
     with warnings.catch_warnings(action="ignore", category=UserWarning):

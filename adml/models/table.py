@@ -16,7 +16,9 @@ from pandas.api.types import is_numeric_dtype
 from pydantic import TypeAdapter
 from sklearn.impute import KNNImputer
 
+from adml.data.building.covariates import likely_columns
 from adml.data.layout import Layout
+from adml.data.plausible import reach
 from adml.data.reading.cells import DASHES, dash_is_an_answer, spelling, to_text, words
 from adml.data.reading.numbers import limits_collide, numeric_columns, parse, to_numbers
 from adml.errors import UserError, did_you_mean
@@ -64,8 +66,13 @@ class Table:
         table = cls({"layout": asdict(layout), "settings": settings.to_dict(), "categories": text})
         state = table.state
         raw = table.encode(frame)
+        state["reach"] = np.where(np.isin(table.columns, layout.unbounded), np.inf, reach(raw))
+        raw[np.abs(raw) > state["reach"]] = np.nan
         if settings.combat:
-            state["combat"] = combat.fit(column_stats.tamed(raw), table._sites(frame), ~table.is_text)
+            state["covariates"] = _covariate_codes(frame, layout)
+            measured = ~table.is_text & ~np.isin(table.columns, list(combat.clinical_columns(layout)))
+            sites, covariates = table._sites(frame), table._covariates(frame)
+            state["combat"] = combat.fit(column_stats.tamed(raw), sites, measured, covariates)
             raw = table.encode(frame)
         tame = column_stats.tamed(raw)
         state["usual"] = column_stats.moments(tame)
@@ -84,18 +91,21 @@ class Table:
     @property
     def inputs(self) -> list[str]:
         """The columns that new rows must have."""
-        return (
-            [*self.columns, self.layout.site] if self.settings.combat and self.layout.site else self.columns
-        )
+        site = [self.layout.site] if self.settings.combat and self.layout.site else []
+        return list(dict.fromkeys([*self.columns, *site, *self.state.get("covariates", ())]))
 
     def features(self, column: str) -> list[int]:
         """Where a column lies in the model matrix."""
         return self._features[column]
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
-        """The raw matrix, (rows, columns). An unseen category counts as blank."""
+        """The raw matrix, (rows, columns). An unseen category and an implausible value count as blank."""
+        return self.encode_and_flag(frame)[0]
+
+    def encode_and_flag(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The raw matrix, and which of its cells were implausible."""
         _require(frame, self.columns)
-        sites = self._sites(frame) if "combat" in self.state else None
+        design = (self._sites(frame), self._covariates(frame)) if "combat" in self.state else None
         frame = frame[self.columns]
         raw = np.empty(frame.shape)
         plain = numeric_columns(frame) & ~self.is_text
@@ -107,7 +117,8 @@ class Table:
                 raw[:, j] = [_code(word, codes) for word in words(values.tolist(), DASHES & codes.keys())]
             else:
                 raw[:, j] = to_numbers(values)
-        return raw if sites is None else combat.harmonise(raw, sites, self.state["combat"])
+        raw[wild := np.abs(raw) > self.state.get("reach", np.inf)] = np.nan
+        return combat.harmonise(raw, *design, self.state["combat"]) if design else raw, wild
 
     def transform(self, raw: np.ndarray) -> np.ndarray:
         """The model matrix, (rows, features), float32 and complete."""
@@ -144,19 +155,31 @@ class Table:
         return found
 
     def made_up(self, n_rows: int) -> pd.DataFrame:
-        """Seeded rows that belong to nobody, for checking a stored model."""
+        """Seeded rows that belong to nobody, for checking a stored model. Some have blanks or far values."""
         rng = np.random.default_rng(0)
         mean, spread = self.state["usual"]
-        raw = mean + spread * rng.standard_normal((n_rows, len(mean)))
+        raw = mean + spread * rng.standard_normal((n_rows, len(mean))) * np.resize([1, 1, 8], (n_rows, 1))
         for column, names in self.categories.items():
             raw[:, self.columns.index(column)] = rng.integers(max(len(names), 1), size=n_rows)
-        return self.decode(raw).reindex(columns=self.inputs)
+        blank = rng.random(raw.shape) < np.resize([0, 0.4, 0], (n_rows, 1))
+        blank[:, np.isfinite(mean).argmax()] = False  # a row needs one value
+        rows = self.decode(np.where(blank, np.nan, raw)).reindex(columns=self.inputs)
+        if sites := self.state.get("combat", {}).get("sites"):
+            rows[self.layout.site] = np.resize(sites, n_rows)
+        return rows
 
     def _sites(self, frame: pd.DataFrame) -> np.ndarray:
         if self.layout.site is None:
             raise UserError("ComBat needs a site column. Name it with --site, or in the cohort file.")
         _require(frame, [self.layout.site])
         return to_text(frame[self.layout.site]).str.casefold().fillna("").to_numpy(str)
+
+    def _covariates(self, frame: pd.DataFrame) -> np.ndarray:
+        """Age and sex, centred, with 0 for a blank: (rows, covariates)."""
+        coded = self.state.get("covariates", {})
+        _require(frame, list(coded))
+        values = [_covariate(frame[column], own["word"]) - own["centre"] for column, own in coded.items()]
+        return np.nan_to_num(np.reshape(values, (len(coded), len(frame))).T)
 
     def _widen(self, raw: np.ndarray) -> np.ndarray:
         wide = raw.take(self.source, axis=1)
@@ -191,6 +214,24 @@ class Table:
     @cached_property
     def _imputer(self) -> KNNImputer:
         return KNNImputer(n_neighbors=5, keep_empty_features=True).fit(self.state["donors"].astype(float))
+
+
+def _covariate(values: pd.Series, word: str | None) -> np.ndarray:
+    """A column's numbers or, given one of its words, where it holds that."""
+    if word is None:
+        return to_numbers(values).to_numpy()
+    text = to_text(values).str.casefold()
+    return np.where(text.isna(), np.nan, text == word)
+
+
+def _covariate_codes(frame: pd.DataFrame, layout: Layout) -> State:
+    """How age and sex become numbers, by column. They need not be among the model's features."""
+    named, coded = likely_columns(list(frame.columns)) | layout.covariates, {}
+    for column in (named[name] for name in ("age", "sex") if named.get(name) in frame):
+        word = next(iter(_categories(frame[column], column in layout.text) or ()), "").casefold() or None
+        if (word or is_numeric_dtype(frame[column])) and frame[column].notna().any():
+            coded[column] = {"word": word, "centre": float(np.nanmean(_covariate(frame[column], word)))}
+    return coded
 
 
 def as_frame(X: Any) -> pd.DataFrame:

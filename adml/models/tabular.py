@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -230,6 +230,8 @@ class ExtraTreesClassifier(_Tabular):
 @dataclass(kw_only=True, repr=False, eq=False)
 class MajorityClassifier(_Tabular):
     """The training class frequencies, for everyone."""
+
+    decide: Literal["balanced", "likeliest", "threshold"] = "likeliest"  # weighed equally, all classes tie
 
     def steps(self) -> tuple[Step, ...]:
         return (Step("majority", fit_majority, Settings()),)

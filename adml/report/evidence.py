@@ -8,11 +8,11 @@ import numpy as np
 
 from adml.data.cohort import Cohort
 from adml.data.splits import Fold
-from adml.evaluation.bootstrap import Interval
+from adml.evaluation.bootstrap import Interval, weighted_auc
 from adml.evaluation.fidelity import Fidelity
 from adml.evaluation.importance import Importance
 from adml.evaluation.metrics import auc, scored_classes, scores
-from adml.evaluation.selection import auc_interval
+from adml.evaluation.selection import Judgement, OutOfFold, auc_interval, judge
 from adml.models.catalog import CATALOG, Family
 
 MAX_DRAWN = 8  # curves in one panel
@@ -47,6 +47,15 @@ class Tested(NamedTuple):
     flagged: np.ndarray
 
 
+class Chosen(NamedTuple):
+    """The best candidate for promotion among all stored models, which the report may not include."""
+
+    label: str
+    model: Model | None
+    auc: float
+    judgement: Judgement
+
+
 class Part(NamedTuple):
     """A group of columns whose importance is measured."""
 
@@ -72,6 +81,8 @@ class Evidence:
     prevalence: float = 0.1
     seed: int = 0
     origin: str = ""  # of the model that an outside cohort tests, in words
+    overlap: str = ""  # what is known of that cohort's overlap with the model's training subjects
+    chosen: Chosen | None = None
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -81,6 +92,10 @@ class Evidence:
     def pooled(self) -> bool:
         """Whether the AUC is taken over all rows at once, since a site may hold one class only."""
         return self.design in ("site", "outside")
+
+    @property
+    def fold_word(self) -> str:
+        return "site" if self.design == "site" else "fold"
 
     @property
     def binary(self) -> bool:
@@ -126,7 +141,11 @@ class Evidence:
     def scores(self, model: Model) -> dict[str, float]:
         """The scores over all tested rows, but for the AUC, which is the one that ranks."""
         tested = self.tested(model)
-        return scores(tested.y, tested.p, tested.decisions) | {"auc": self.auc(model)}
+        found = scores(tested.y, tested.p, tested.decisions) | {"auc": self.auc(model)}
+        if (sites := self.cohort.telling_sites) is not None:
+            (within,) = weighted_auc(self.y, model.probabilities, np.ones((len(self.y), 1)), sites)
+            found |= {} if np.isnan(within) else {"within_site_auc": float(within)}
+        return found
 
     @cached_property
     def ranked(self) -> list[Model]:
@@ -147,7 +166,23 @@ class Evidence:
     @property
     def champion(self) -> Model:
         """The model that is examined in depth: the best that could be promoted, or else the best."""
-        return self._best_of("fusion") or self.best
+        return (self.chosen and self.chosen.model) or self._best_of("fusion") or self.best
+
+    @cached_property
+    def choice(self) -> Chosen:
+        """Promotion's choice or, where it has no candidate, the best of these models."""
+        if self.chosen:
+            return self.chosen
+        judgement = judge(
+            self.y,
+            self.cohort.groups,
+            [OutOfFold(model.probabilities, model.decisions) for model in self.ranked],
+            0,
+            folds=[] if self.pooled else [(fold.repeat, fold.test) for fold in self.folds],
+            sites=self.cohort.telling_sites,
+            seed=self.seed,
+        )
+        return Chosen(self.best.label, self.best, self.auc(self.best), judgement)
 
     @property
     def drawn(self) -> list[Model]:

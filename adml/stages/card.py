@@ -3,9 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from adml.evaluation.bootstrap import Interval
 from adml.evaluation.metrics import HIGHER_IS_BETTER
-from adml.evaluation.selection import auc_interval
+from adml.evaluation.selection import Judgement, auc_interval
 from adml.stages.experiment import Experiment
 from adml.stages.results import Result
 from adml.tracking.registry import Version
@@ -13,6 +12,12 @@ from adml.tracking.runs import metric_name
 
 LIMIT = 4500  # characters; the registry holds 5,000, and promotion adds a line
 SELECTION = "- Corrected for having been chosen:"
+SCREENING = "screening_sensitivity", "screening_specificity"  # at the threshold of each fold
+DECISIONS = {
+    "balanced": "the classes are weighed equally",
+    "likeliest": "the likeliest class",
+    "threshold": "by the screening threshold",
+}
 
 
 def describe(
@@ -34,15 +39,18 @@ def describe(
         tags[f"{kind}_version"] = version.number
         lines.append(f"- Its {kind}: {version.uri}, from run {version.run_id}")
     if result.kind == "classifier":
-        interval = auc_interval(experiment.y, cohort.groups, result.out_of_fold(experiment))
+        p, seed = result.out_of_fold(experiment).probabilities, experiment.pipeline.seed
+        interval = auc_interval(experiment.y, cohort.groups, p, seed=seed)
         tags |= {"threshold": facts["threshold"], "auc_low": interval.low, "auc_high": interval.high}
+        lines += [f"- Decision, at which the next rates hold: {DECISIONS[result.settings[-1]['decide']]}"]
+        names = [name for name in (*HIGHER_IS_BETTER, "within_site_auc") if name in result.metrics]
+        lines += [f"- {name}: {_with_spread(result, name)}" for name in names]
         lines += [
-            f"- {name}: {_with_spread(result, name)}" for name in HIGHER_IS_BETTER if name in result.metrics
-        ]
-        lines += [
-            f"- Pooled out-of-fold AUC: {interval_text(interval)}",
+            f"- Pooled out-of-fold AUC: {interval}",
+            f"- {_text(cohort.strongest_text())}",
             f"{SELECTION} it has not been chosen",
             f"- Threshold for {facts['specificity']:.0%} specificity: a risk of {facts['threshold']:.3f}",
+            *(f"  - {name}: {result.metrics[name]:.3f}" for name in SCREENING if name in result.metrics),
         ]
     else:
         lines += [
@@ -57,17 +65,11 @@ def describe(
     return tags, text if len(text) <= LIMIT else text[:LIMIT].rpartition(", ")[0] + more
 
 
-def chosen(version: Version, corrected: Interval, n_candidates: int) -> tuple[dict[str, object], str]:
+def chosen(version: Version, judgement: Judgement) -> tuple[dict[str, object], str]:
     """The tags and the card of a version that has been chosen among candidates."""
-    tags: dict[str, object] = dict(
-        zip(("corrected_auc", "corrected_auc_low", "corrected_auc_high"), corrected)
-    )
-    line = f"{SELECTION} AUC {interval_text(corrected)}, among {n_candidates}"
-    return tags, re.sub(f"^{SELECTION}.*$", line, version.card, flags=re.MULTILINE)
-
-
-def interval_text(interval: Interval) -> str:
-    return f"{interval.value:.3f} (95% interval {interval.low:.3f} to {interval.high:.3f})"
+    names = "corrected_auc", "corrected_auc_low", "corrected_auc_high"
+    line = f"{SELECTION} AUC {judgement.corrected}, among {judgement.n} by {judgement.metric}"
+    return dict(zip(names, judgement.corrected)), re.sub(f"^{SELECTION}.*$", line, version.card, flags=re.M)
 
 
 def _with_spread(result: Result, name: str) -> str:

@@ -18,39 +18,49 @@ from adml.models import state
 from adml.models.steps import source_digest
 from adml.report import PAGE, TEMPLATES
 from adml.report.tables import csv_text
+from adml.stages.choice import Rules, choose
 from adml.stages.experiment import Experiment
 from adml.stages.results import Result
 from adml.tracking.runs import Record, Runs
 
 HOME = Path("reports")
 ARCHIVE = "report.zip"
+FOLDERS = {
+    "kfold": "",
+    "holdout": "holdout",
+    "site": "by-site",
+}  # so that no design's report replaces another's
 
 
 def evaluate(experiment: Experiment, results: Sequence[Result]) -> Path:
     """Report on these classifiers, unless a finished run already has. Returns the path of the page."""
     results = sorted(results, key=lambda result: result.label)
     cohort, pipeline = experiment.cohort, experiment.pipeline
+    champion = experiment.registry.aliased(f"{cohort.name}-classifier", "champion")
+    choice = choose(experiment, Rules.behind(champion), champion)
+    home = HOME / cohort.name / FOLDERS[pipeline.splits.kind]
 
     def write(folder: Path) -> dict[str, float]:
         from adml.report.build import write_report
         from adml.stages.evaluate_evidence import gather
         from adml.stages.evaluate_folds import examine
 
-        evidence = gather(experiment, results)
+        evidence = gather(experiment, results, choice)
         importance, generated = examine(experiment, evidence, results)
         return write_report(folder, evidence, importance=importance, generated=generated)
 
     settings = {"prevalence": pipeline.report.prevalence, "seed": pipeline.seed}
-    key = report_key(cohort, [(result.label, result.key) for result in results], settings)
+    chosen = choice and (choice.winner.key, choice.judgement)
+    key = report_key(cohort, [(result.label, result.key) for result in results], settings, chosen)
     params = {"stage": "evaluate", "models": ", ".join(result.label for result in results)} | settings
     tags = experiment.scope | {"simulated": cohort.simulated}
-    publish(experiment.runs, "evaluate", key, write, HOME / cohort.name, params=params, tags=tags)
-    return HOME / cohort.name / PAGE
+    publish(experiment.runs, "evaluate", key, write, home, params=params, tags=tags)
+    return home / PAGE
 
 
 def report_key(cohort: Cohort, *inputs: Any) -> str:
     """A hash of `inputs`, of all that a report says about the cohort, and of the code that writes it."""
-    described = cohort.digest, cohort.classes, asdict(cohort.layout), cohort.covariates.to_csv()
+    described = cohort.name, cohort.digest, cohort.classes, asdict(cohort.layout), cohort.covariates.to_csv()
     noted = cohort.simulated, cohort.credit, cohort.dropped, cohort.left_out, cohort.notes
     templates = [path.read_text("utf-8") for path in sorted(TEMPLATES.iterdir())]
     return state.digest(inputs, described, noted, templates, source_digest("evaluation", "report", "stages"))

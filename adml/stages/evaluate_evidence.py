@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from adml.evaluation.metrics import risk
 from adml.models import catalog
 from adml.models.settings import dotted
-from adml.report.evidence import Evidence, Model
+from adml.report.evidence import Chosen, Evidence, Model
+from adml.stages.choice import Choice
 from adml.stages.experiment import Experiment
 from adml.stages.results import Result, upstream
 
@@ -39,11 +37,7 @@ def _curves(results: Sequence[Result]) -> dict[str, list[dict[str, list[float]]]
 
 
 def _model(experiment: Experiment, result: Result) -> Model:
-    p = result.out_of_fold(experiment)
-    decisions, flagged = np.zeros(p.shape[:2], dtype=int), np.zeros(p.shape[:2], dtype=bool)
-    for fold, found in zip(experiment.folds, result.folds):
-        decisions[fold.repeat, fold.test] = found["decisions"]
-        flagged[fold.repeat, fold.test] = risk(found["p"]) >= found["threshold"]
+    p, decisions = result.out_of_fold(experiment)
     behind = {kind: own for kind in SPACES if (own := upstream(experiment, result, kind))}
     # A stack has no curves of its own, and leaves its generator's to the model that it got it from.
     trained = (
@@ -53,7 +47,7 @@ def _model(experiment: Experiment, result: Result) -> Model:
         label=result.label,
         probabilities=p,
         decisions=decisions,
-        flagged=flagged,
+        flagged=result.flagged(experiment),
         ablation=result.ablation,
         tuned=len(result.settings) > 1,
         curves=_curves(trained),
@@ -62,9 +56,13 @@ def _model(experiment: Experiment, result: Result) -> Model:
     )
 
 
-def gather(experiment: Experiment, results: Sequence[Result]) -> Evidence:
+def gather(experiment: Experiment, results: Sequence[Result], choice: Choice | None) -> Evidence:
     pipeline, models = experiment.pipeline, [_model(experiment, result) for result in results]
-    prevalence = pipeline.report.prevalence
+    chosen = None
+    if choice:
+        shown = next((m for m, result in zip(models, results) if result.run_id == choice.winner.run_id), None)
+        chosen = Chosen((shown or choice.winner).label, shown, choice.winner.metrics["auc"], choice.judgement)
+    design, prevalence = pipeline.splits.kind, pipeline.report.prevalence
     return Evidence(
-        experiment.cohort, pipeline.splits.kind, experiment.folds, models, prevalence, pipeline.seed
+        experiment.cohort, design, experiment.folds, models, prevalence, pipeline.seed, chosen=chosen
     )

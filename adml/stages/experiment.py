@@ -12,6 +12,7 @@ import pandas as pd
 from adml.data.cohort import Cohort
 from adml.data.splits import outer_splits
 from adml.errors import UserError
+from adml.evaluation.selection import Judgement
 from adml.models import state
 from adml.models.base import Classifier, root_of, rows_digest
 from adml.models.settings import dotted
@@ -27,8 +28,16 @@ STATES = "states.safetensors"
 
 
 class Experiment:
-    def __init__(self, cohort: Cohort, pipeline: Pipeline, workers: Workers, device: str = "auto") -> None:
-        self.cohort, self.pipeline, self.workers = cohort, pipeline, workers
+    def __init__(
+        self,
+        cohort: Cohort,
+        pipeline: Pipeline,
+        workers: Workers,
+        device: str = "auto",
+        dry_run: bool = False,
+    ) -> None:
+        """A dry run writes nothing to the store."""
+        self.cohort, self.pipeline, self.workers, self.dry_run = cohort, pipeline, workers, dry_run
         self.y: np.ndarray = pd.Index(cohort.classes).get_indexer(cohort.y)
         self.folds = outer_splits(cohort, **pipeline.splits.model_dump(), seed=pipeline.seed)
         self.models, notes = pipeline.build(cohort, device)
@@ -36,9 +45,13 @@ class Experiment:
             console.say(note)
         # Scores compare only where these agree.
         self.scope = {"adml.data": cohort.digest, "adml.folds": state.digest([f.test for f in self.folds])}
-        self.runs = Runs(cohort.name, ("Simulated data. " if cohort.simulated else "") + cohort.credit)
+        self.runs = Runs(
+            cohort.name, ("Simulated data. " if cohort.simulated else "") + cohort.credit, read_only=dry_run
+        )
         self.registry = Registry(self.runs.client)
         self.unparented: dict[str, str] = {}  # step key -> its run, until a summary run adopts it
+        self.results: dict[str, Any] = {}  # run id -> its `Result`, or None if that cannot be used
+        self.judgements: dict[tuple[str, ...], Judgement] = {}  # by metric, winner and candidates
         self._rows: dict[int, str] = {}
         self._setups: WeakKeyDictionary[Classifier, str] = WeakKeyDictionary()
 

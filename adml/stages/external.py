@@ -5,21 +5,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from adml.data.cohort import Cohort, safe_name
 from adml.data.reading.cells import key
 from adml.data.splits import Fold
 from adml.errors import UserError
-from adml.evaluation.metrics import risk
 from adml.evaluation.shift import shifts
 from adml.models import state
 from adml.models.served import ServedClassifier
 from adml.report import PAGE
 from adml.report.build import write_report
 from adml.report.evidence import Evidence, Model
+from adml.stages import origins
 from adml.stages.evaluate import HOME, publish, report_key
 from adml.stages.evaluate_evidence import described
+from adml.stages.overlap import check_overlap
 from adml.stages.pipeline import Report
 from adml.tracking import registry
 from adml.tracking.runs import Runs
@@ -51,20 +51,6 @@ def _require_inputs(cohort: Cohort, served: ServedClassifier) -> None:
             )
 
 
-def _refuse_unfit_rows(cohort: Cohort, served: ServedClassifier, rows: pd.DataFrame, raw: np.ndarray) -> None:
-    if (
-        n := len(rows)
-        if served.stored["cohort"]["digest"] == cohort.digest
-        else served.trained_on(rows).sum()
-    ):
-        raise UserError(
-            f"The model was trained on {n:,} of the {len(rows):,} rows of '{cohort.name}', so this is no "
-            "outside cohort. Remove those subjects, or leave out --model for cross-validated scores."
-        )
-    if n := int(np.isnan(raw).all(axis=1).sum()):
-        raise UserError(f"In '{cohort.name}', {n:,} rows have no value that the model knows. Remove them.")
-
-
 def classifier(model_uri: str) -> ServedClassifier:
     served = registry.load(model_uri)
     if not isinstance(served, ServedClassifier):
@@ -79,10 +65,21 @@ def evaluate_outside(
 
     The cohort must have been loaded with the model's recipe.
     """
-    cohort, table, rows = _in_model_order(cohort, served.classes), served.table, cohort.X
+    cohort, table, rows = (
+        _in_model_order(origins.under_own_name(cohort), served.classes),
+        served.table,
+        cohort.X,
+    )
     _require_inputs(cohort, served)
     raw = table.encode(rows)
-    _refuse_unfit_rows(cohort, served, rows, raw)
+    checked, overlap = check_overlap(served, cohort)
+    if n := int(np.isnan(raw).all(axis=1).sum()):
+        raise UserError(f"In '{cohort.name}', {n:,} rows have no value that the model knows. Remove them.")
+    if n := int(np.sum(table.unseen(rows, raw).get(table.layout.site or "", 0))):
+        raise UserError(
+            f"The model harmonises sites by ComBat, and {n:,} rows of '{cohort.name}' are from sites that it "
+            "has not seen, or from none. Validate a model that was fitted without ComBat."
+        )
     centres, scales = table.state["usual"]
     shifted = shifts(table.columns, raw, centres, np.where(table.is_text, np.nan, scales))
     exported, source = served.stored["model"], served.stored["cohort"]
@@ -96,11 +93,13 @@ def evaluate_outside(
             label=method,
             probabilities=p[None],
             decisions=served.model.decisions(p)[None],
-            flagged=risk(p)[None] >= served.model.threshold_,
+            flagged=served.model.above_threshold(p)[None],
             **described(method, exported["settings"]),
         )
         everyone = Fold(0, 0, np.arange(0), np.arange(len(p)))
-        evidence = Evidence(cohort, "outside", [everyone], [model], prevalence, origin=origin)
+        evidence = Evidence(
+            cohort, "outside", [everyone], [model], prevalence, origin=origin, overlap=overlap
+        )
         metrics = write_report(folder, evidence, shifts=shifted)
         return {name.removeprefix(f"{method}/"): value for name, value in metrics.items()}
 
@@ -108,11 +107,12 @@ def evaluate_outside(
     record = publish(
         Runs(cohort.name, cohort.credit),
         f"outside · {source['name']} {method}",
-        report_key(cohort, origin, prevalence),
+        report_key(cohort, origin, overlap, prevalence, origins.tags(cohort)),
         write,
         home,
         params={"stage": "evaluate", "model": model_uri, "model_digest": digest, "prevalence": prevalence},
-        tags={"adml.data": cohort.digest, "simulated": cohort.simulated or source["simulated"]},
+        tags={"adml.data": cohort.digest, "simulated": cohort.simulated or source["simulated"]}
+        | origins.tags(cohort),
     )
     return {
         "cohort": cohort.summary(),
@@ -121,4 +121,5 @@ def evaluate_outside(
         "shifted": [shift._asdict() for shift in shifted if shift.flagged],
         "run_id": record.run_id,
         "report": str(home / PAGE),
+        "overlap": {"checked": checked, "finding": overlap},
     }

@@ -6,7 +6,7 @@ import numpy as np
 
 from adml.evaluation.distances import MAX_CLASS_ROWS, class_distances
 from adml.evaluation.metrics import scores
-from adml.models import catalog, generator, served
+from adml.models import catalog, generator
 from adml.models.base import Classifier, chunked
 from adml.models.encoders import Encoders
 from adml.models.networks import on_arrays
@@ -70,4 +70,4 @@ def final(kind: str, fit: Fit) -> State:
         return {"facts": facts, "model": {"table": table.state, "members": members}}
     model = fit.classifier()
     facts |= {"holds_rows": model.holds_rows, "threshold": model.threshold_, "specificity": model.specificity}
-    return {"facts": facts, "model": catalog.export(model), "check": served.checks(model)}
+    return {"facts": facts, "model": catalog.export(model)}

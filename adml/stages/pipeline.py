@@ -115,6 +115,11 @@ class Pipeline(_Strict):
                     raise UserError(f"{label}: {error}") from None
                 notes.append(f"Left out {label}. {error}")
                 continue
+            if estimator.preprocessing.combat and self.splits.kind == "site":
+                raise UserError(
+                    f"{label}: ComBat cannot harmonise a site that it has not seen, and leaving one site out "
+                    "tests on no other. Turn preprocessing.combat off, or use k-fold splits."
+                )
             if not entry.each_modality:
                 models.append(Model(label, estimator, entry.ablation or flattered))
             elif len(layout.modalities) > 1:

@@ -5,7 +5,7 @@ import json
 from adml.data.cohort import Cohort
 from adml.models.settings import dotted
 from adml.models.state import digest
-from adml.stages import console
+from adml.stages import console, origins
 from adml.stages.experiment import Experiment
 
 
@@ -40,7 +40,8 @@ def prepare(experiment: Experiment) -> str:
         "left_out": cohort.left_out,
         "notes": cohort.notes,
     }
-    key = digest(details, experiment.scope)
+    origin = origins.files(cohort)
+    key = digest(details, experiment.scope, origins.tags(cohort), origin[origins.FILE].decode())
     splits = dotted(experiment.pipeline.splits.model_dump(), "splits.")
     record = experiment.runs.find(key) or experiment.runs.log(
         "prepare",
@@ -49,7 +50,7 @@ def prepare(experiment: Experiment) -> str:
         metrics=dotted(
             {"cohort": {name: summary[name] for name in ("subjects", "rows", "features", "classes")}}
         ),
-        tags=experiment.scope | {"simulated": cohort.simulated},
-        files={"cohort.json": json.dumps(details, indent=1).encode()},
+        tags=experiment.scope | {"simulated": cohort.simulated} | origins.tags(cohort),
+        files={"cohort.json": json.dumps(details, indent=1).encode()} | origin,
     )
     return record.run_id

@@ -1,36 +1,21 @@
 """Give the `champion` alias to the best model, if it earns it, and to its generator and encoders."""
 
+import shlex
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from adml.errors import UserError
 from adml.evaluation.metrics import HIGHER_IS_BETTER
-from adml.evaluation.selection import selection_corrected_auc
-from adml.models.served import ServedClassifier
+from adml.evaluation.selection import Judgement
 from adml.stages import card, console, results
+from adml.stages.choice import Rules, choose
 from adml.stages.experiment import Experiment
 from adml.stages.results import Result
 from adml.stages.train import register
 from adml.tracking.registry import Registry, Version
 
 BY_HAND = "chosen_by_hand"  # a version tag
-
-
-@dataclass(frozen=True)
-class Rules:
-    metric: str = "auc"
-    among: str = "fusion"  # or "all"
-    no_rows: bool = False
-    force: bool = False  # replace a champion that was scored on other data or folds
-    dry_run: bool = False
-    routine: bool = False  # the end of `adml run`, which leaves a champion chosen by hand alone
-
-    def admits(self, result: Result) -> bool:
-        fusion = result.family == "fusion" and not result.ablation
-        return (fusion or self.among == "all") and not (self.no_rows and result.facts["holds_rows"])
-
-    def merit(self, score: float) -> float:
-        return score if HIGHER_IS_BETTER[self.metric] else -score
 
 
 @dataclass(frozen=True)
@@ -41,99 +26,110 @@ class Verdict:
     def summary(self) -> dict[str, Any]:
         if not (version := self.champion):
             return {"champion": None, "reason": self.reason}
-        about = {
-            "model": version.tags["model"],
-            "uri": f"models:/{version.name}@champion",
-            "version": version.number,
-        }
+        about = {"model": version.label, "uri": f"models:/{version.name}@champion", "version": version.number}
         return {"champion": about, "reason": self.reason}
 
 
-def promote(experiment: Experiment, rules: Rules) -> Verdict:
-    registry, name = experiment.registry, f"{experiment.cohort.name}-classifier"
-    with registry.locked():
-        champion = registry.aliased(name, "champion")
-        winner, reason = _decide(experiment, rules, champion)
-        if rules.dry_run:
+def promote(experiment: Experiment, rules: Rules | None = None, *, force: bool = False) -> Verdict:
+    """Without `rules`, as at the end of `adml run`, a champion that was chosen by hand stays.
+
+    `force` replaces a champion that was scored on other data or folds.
+    """
+    registry = experiment.registry
+    with nullcontext() if experiment.dry_run else registry.locked():
+        champion = registry.aliased(f"{experiment.cohort.name}-classifier", "champion")
+        fault = champion and _fault(registry, champion)
+        winner, reason = _decide(experiment, rules, None if fault else champion, force)
+        reason = f"{reason} The champion cannot be used: {fault}" if fault and not winner else reason
+        if experiment.dry_run:
             return Verdict(champion, f"Dry run, so nothing changed. {reason}")
         if champion := winner or champion:
             _crown(registry, champion)  # for a standing champion, this mends what a kill left half done
-            _crown_spares(experiment)
-            if not rules.routine:
-                by_hand = (rules.metric, rules.among, rules.no_rows) != ("auc", "fusion", False)
-                registry.annotate(champion, {BY_HAND: by_hand})
+            _crown_stand_ins(experiment)
+            if winner:
+                registry.annotate(winner, {BY_HAND: rules not in (None, Rules())} | (rules or Rules()).tags())
         return Verdict(champion, reason)
 
 
-def _decide(experiment: Experiment, rules: Rules, champion: Version | None) -> tuple[Version | None, str]:
-    """The version that should take over, if any, and why."""
-    scored = [result for result in results.stored(experiment)[::-1] if rules.metric in result.metrics]
-    candidates = [result for result in scored if rules.admits(result)]
-    if not candidates:
+def _decide(
+    experiment: Experiment, given: Rules | None, champion: Version | None, force: bool
+) -> tuple[Version | None, str]:
+    """The version that has won, if any, and why."""
+    by_hand = given is None and champion is not None and champion.tags.get(BY_HAND) == "True"
+    rules = Rules.behind(champion) if by_hand else given or Rules()
+    if not (choice := choose(experiment, rules, champion)):
         wider = "" if rules.among == "all" else " `adml promote --among all` admits baselines and ablations."
         return None, f"No model on these data and folds is a candidate.{wider}"
-
-    def merit(result: Result) -> float:
-        return rules.merit(result.metrics[rules.metric])
 
     def named(result: Result) -> str:
         return f"{result.label} ({rules.metric} {result.metrics[rules.metric]:.3f})"
 
-    best = max(candidates, key=merit)
-    simple = max((r for r in scored if r.family == "simple" and not r.ablation), key=merit, default=best)
-    if merit(simple) > merit(best):
+    best, judgement = choice.winner, choice.judgement
+    scored = [r for r in results.stored(experiment) if rules.metric in r.metrics]
+    simple = max(
+        (r for r in scored if r.family == "simple" and not r.ablation), key=rules.merit, default=best
+    )
+    if rules.merit(simple) > rules.merit(best):
         console.say(
             f"A simple baseline scores higher than every candidate: {named(simple)} against {named(best)}."
         )
-    if champion and (kept := _defence(experiment, rules, champion, best)):
+    standing = champion is not None and champion.run_id == best.run_id
+    if champion and standing and not experiment.dry_run:  # there may be more candidates by now
+        experiment.registry.annotate(champion, *card.chosen(champion, judgement))
+    if champion and (kept := _why_it_stays(experiment, rules, champion, best, by_hand, force)):
         return None, kept
-    predictions = {result.run_id: result.out_of_fold(experiment) for result in candidates}
-    corrected = selection_corrected_auc(experiment.y, experiment.cohort.groups, predictions)
-    interval = card.interval_text(corrected)
-    if corrected.low <= 0.5:
-        return None, f"{named(best)} is not clearly better than chance: its corrected AUC is {interval}."
+    if doubt := _doubt(judgement):
+        return None, f"{named(best)} is not clearly better than chance: {doubt}."
+    state = "is the champion, and still the best" if standing else "is the best"
+    reason = f"{named(best)} {state} of {judgement.n}. {judgement.in_words()}"
+    if experiment.dry_run:
+        return None, reason
     version = register(experiment, best)
-    if not _sound(experiment.registry, version):
+    if _fault(experiment.registry, version):
         return None, f"{named(best)} does not reproduce its check predictions when loaded from the registry."
-    if not rules.dry_run:
-        experiment.registry.annotate(version, *card.chosen(version, corrected, len(candidates)))
-    return (
-        version,
-        f"{named(best)} is the best of {len(candidates)}. Corrected for that choice, its AUC is {interval}.",
-    )
+    experiment.registry.annotate(version, *card.chosen(version, judgement))
+    return version, reason
 
 
-def _defence(experiment: Experiment, rules: Rules, champion: Version, best: Result) -> str | None:
-    """Why the champion stays, if it does."""
-    score = f"{rules.metric} {float(champion.tags[rules.metric]):.3f}"
-    title = f"The champion, {champion.tags['model']} (version {champion.number}, {score}),"
-    if rules.routine and champion.tags.get(BY_HAND) == "True":
+def _doubt(judgement: Judgement) -> str | None:
+    """The first AUC that does not clear chance. Both the way of choosing and the winner itself must."""
+    areas = {"corrected AUC": judgement.corrected, "own AUC": judgement.own}
+    if judgement.by_site:
+        if not judgement.own_within_sites or not judgement.corrected_within_sites:
+            return "the site predicts the label, and no site has enough of every class to tell more"
+        areas["AUC within sites, which predict the label,"] = judgement.own_within_sites
+        areas["corrected AUC within sites, which predict the label,"] = judgement.corrected_within_sites
+    return next((f"its {name} is {area}" for name, area in areas.items() if area.low <= 0.5), None)
+
+
+def _why_it_stays(
+    experiment: Experiment, rules: Rules, champion: Version, best: Result, by_hand: bool, force: bool
+) -> str | None:
+    title = f"The champion, {champion.label} (version {champion.number}),"
+    if by_hand:
         return f"{title} was chosen by hand, so only `adml promote` replaces it."
-    if champion.run_id == best.run_id:
-        return f"{title} is still the best."
-    if any(champion.tags.get(tag) != value for tag, value in experiment.scope.items()):
-        advice = "`adml promote --force` replaces it."
-        return (
-            None
-            if rules.force
-            else f"{title} was scored on other data or folds, so scores do not compare. {advice}"
+    own = next((r for r in results.stored(experiment) if r.run_id == champion.run_id), None)
+    comparable = all(champion.tags.get(tag) == value for tag, value in experiment.scope.items())
+    if not own and not (comparable and rules.metric in champion.tags):
+        why = (
+            "was scored on other data or folds" if "adml.data" in champion.tags else "was not scored by adml"
         )
-    if rules.no_rows and champion.tags["holds_rows"] == "True":
+        return (
+            None if force else f"{title} {why}, so scores do not compare. `adml promote --force` replaces it."
+        )
+    if champion.run_id == best.run_id or (rules.no_rows and champion.tags.get("holds_rows") != "False"):
         return None
-    ahead = rules.merit(best.metrics[rules.metric]) > rules.merit(float(champion.tags[rules.metric]))
-    return (
-        None
-        if ahead or not _sound(experiment.registry, champion)
-        else f"{title} is not beaten by {best.label}."
-    )
+    score = own.metrics[rules.metric] if own else float(champion.tags[rules.metric])
+    ahead = rules.merit(best) > (score if HIGHER_IS_BETTER[rules.metric] else -score)
+    return None if ahead else f"{title} at {rules.metric} {score:.3f}, is not beaten by {best.label}."
 
 
-def _sound(registry: Registry, version: Version) -> bool:
+def _fault(registry: Registry, version: Version) -> str | None:
     try:
-        model = registry.load(version)
-    except UserError:
-        return False
-    return isinstance(model, ServedClassifier) and model.reproduces_checks()
+        registry.load(version)
+    except UserError as error:
+        return str(error)
+    return None
 
 
 def _crown(registry: Registry, version: Version) -> None:
@@ -141,13 +137,11 @@ def _crown(registry: Registry, version: Version) -> None:
     cohort = version.name.removesuffix("-classifier")
     numbers = {kind: version.tags.get(f"{kind}_version") for kind in ("generator", "encoder")}
     for kind, number in (numbers | {"classifier": str(version.number)}).items():
-        current = registry.aliased(name := f"{cohort}-{kind}", "champion")
-        if number and (current is None or current.number != int(number)):
-            registry.set_alias(name, "champion", int(number))
-            registry.set_alias(name, "previous", current.number if current else None)
+        if number:
+            registry.crown(f"{cohort}-{kind}", int(number))
 
 
-def _crown_spares(experiment: Experiment) -> None:
+def _crown_stand_ins(experiment: Experiment) -> None:
     """Where no champion has had a generator or encoders, those behind the best model that does stand in."""
     registry, name = experiment.registry, experiment.cohort.name
     for kind in ("generator", "encoder"):
@@ -155,22 +149,38 @@ def _crown_spares(experiment: Experiment) -> None:
             having = [r for r in results.stored(experiment) if kind in r.upstream and not r.ablation]
             best = max(having, key=lambda result: result.metrics.get("auc", 0), default=None)
             if best and (behind := results.upstream(experiment, best, kind)):
-                registry.set_alias(f"{name}-{kind}", "champion", register(experiment, behind).number)
+                registry.crown(f"{name}-{kind}", register(experiment, behind).number)
 
 
-def rollback(experiment: Experiment, *, dry_run: bool = False) -> Verdict:
+def require_these_folds(experiment: Experiment) -> None:
+    """For when nothing is stored on these folds: stop if the user is likely to mean others."""
+    stored = experiment.runs.search({"adml.data": experiment.cohort.digest, results.KIND: "classifier"})
+    designs = []
+    for params in (r.params for r in stored if r.tags["adml.folds"] != experiment.scope["adml.folds"]):
+        kind, words = params["splits.kind"], []
+        words += ["--folds", params["splits.folds"]] if kind == "kfold" else ["--set", f"splits.kind={kind}"]
+        words += ["--set", f"splits.test_share={params['splits.test_share']}"] * (kind == "holdout")
+        words += ["--repeats", params["splits.repeats"], "--seed", params["random_state"]] * (kind != "site")
+        designs.append(shlex.join(words))
+    if designs:
+        raise UserError(
+            "No model is stored for these folds, but some are for others on the same data. Add:\n  "
+            + "\n  or ".join(dict.fromkeys(designs))
+            + "\nTo train on these folds instead, use `adml run`."
+        )
+
+
+def rollback(experiment: Experiment) -> Verdict:
     """Swap `champion` and `previous`."""
     registry, name = experiment.registry, f"{experiment.cohort.name}-classifier"
-    with registry.locked():
-        if (previous := registry.aliased(name, "previous")) is None:
+    with nullcontext() if experiment.dry_run else registry.locked():
+        if (previous := registry.previous(name)) is None:
             raise UserError(f"'{name}' has no previous champion to go back to.")
-        if not _sound(registry, previous):
-            raise UserError(
-                f"{previous.uri} no longer reproduces its check predictions, so the champion stays."
-            )
-        reason = f"Back to {previous.tags['model']} (version {previous.number})."
-        if dry_run:
+        if fault := _fault(registry, previous):
+            raise UserError(f"The champion stays, since {previous.uri} cannot be used. {fault}")
+        reason = f"Back to {previous.label} (version {previous.number})."
+        if experiment.dry_run:
             return Verdict(registry.aliased(name, "champion"), f"Dry run, so nothing changed. {reason}")
-        _crown(registry, previous)
         registry.annotate(previous, {BY_HAND: True})
+        _crown(registry, previous)
         return Verdict(previous, reason)

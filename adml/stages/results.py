@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from adml.evaluation.metrics import scores
-from adml.models import catalog, state
+from adml.errors import UserError
+from adml.evaluation.bootstrap import weighted_auc
+from adml.evaluation.metrics import risk, scores, screening_rates
+from adml.evaluation.selection import OutOfFold
+from adml.models import catalog, served, state
 from adml.models.state import State
+from adml.stages import console
 from adml.stages.experiment import Experiment
 from adml.stages.jobs import mean_metrics
 from adml.stages.pipeline import Model
@@ -33,7 +37,7 @@ class Result:
     ablation: bool
     settings: list[dict[str, Any]]  # one, or for a tuned model one per fold and last for all subjects
     folds: list[State]
-    metrics: dict[str, float]  # means over the folds; pooled for leave-one-site-out
+    metrics: dict[str, float]  # see `summarise`
     spread: dict[str, float]  # standard deviations over the folds
     facts: dict[str, Any]  # of the fit on all subjects: its "columns", "holds_rows" and any "threshold"
     upstream: dict[str, str]  # "generator" and "encoder" -> the key of that result
@@ -54,32 +58,76 @@ class Result:
             self.label, estimators[-1], self.ablation, tuple(estimators) if len(estimators) > 1 else ()
         )
 
-    def out_of_fold(self, experiment: Experiment) -> np.ndarray:
-        """(repeats, rows, classes), with NaN where a repeat did not test a row."""
-        shape = experiment.folds[-1].repeat + 1, len(experiment.y), len(experiment.cohort.classes)
-        p = np.full(shape, np.nan)
-        for fold, found in zip(experiment.folds, self.folds):
-            p[fold.repeat, fold.test] = found["p"]
-        return p
+    def out_of_fold(self, experiment: Experiment) -> OutOfFold:
+        return OutOfFold(
+            _by_row(experiment, self.folds, "p"),
+            np.nan_to_num(_by_row(experiment, self.folds, "decisions")).astype(int),
+        )
+
+    def flagged(self, experiment: Experiment) -> np.ndarray:
+        """(repeats, rows): at or above the fold's screening threshold."""
+        return _flagged(experiment, self.folds)
+
+
+def _by_row(experiment: Experiment, folds: list[State], name: str) -> np.ndarray:
+    """(repeats, rows, ...), with NaN where a repeat did not test a row."""
+    found = np.full(
+        (experiment.folds[-1].repeat + 1, len(experiment.y), *np.shape(folds[0][name])[1:]), np.nan
+    )
+    for fold, own in zip(experiment.folds, folds):
+        found[fold.repeat, fold.test] = own[name]
+    return found
+
+
+def _flagged(experiment: Experiment, folds: list[State]) -> np.ndarray:
+    return risk(_by_row(experiment, folds, "p")) >= _by_row(experiment, folds, "threshold")
 
 
 def summarise(experiment: Experiment, folds: list[State]) -> tuple[dict[str, float], dict[str, float]]:
-    """Each metric's mean and standard deviation over the folds where it is defined."""
-    means = mean_metrics(folds)
-    if "p" in folds[0] and experiment.pipeline.splits.kind == "site":
-        y = experiment.y[np.concatenate([fold.test for fold in experiment.folds])]
-        return means | scores(
-            y, *(np.concatenate([f[name] for f in folds]) for name in ("p", "decisions"))
-        ), {}
-    values = {name: [fold["metrics"][name] for fold in folds if name in fold["metrics"]] for name in means}
-    return means, {name: float(np.std(found, ddof=1)) for name, found in values.items() if len(found) > 1}
+    """The metrics, and each one's standard deviation over the folds where it is defined.
+
+    A classifier's scores are pooled over all tested rows, but for the AUC, which is a mean over the folds
+    unless they are sites. Other metrics are means.
+    """
+    metrics, by_site = mean_metrics(folds), experiment.pipeline.splits.kind == "site"
+    values = {name: [fold["metrics"][name] for fold in folds if name in fold["metrics"]] for name in metrics}
+    spread = {name: float(np.std(found, ddof=1)) for name, found in values.items() if len(found) > 1}
+    if "p" not in folds[0]:
+        return metrics, spread
+    p = _by_row(experiment, folds, "p")
+    tested = ~np.isnan(p[..., 0])
+    y = experiment.y[tested.nonzero()[1]]
+    pooled = scores(y, p[tested], _by_row(experiment, folds, "decisions")[tested])
+    metrics |= pooled | ({} if by_site or "auc" not in metrics else {"auc": metrics["auc"]})
+    if "auc" in pooled:
+        rates = screening_rates(y, _flagged(experiment, folds)[tested])
+        metrics |= {f"screening_{name}": value for name, value in rates.items()}
+    if (sites := experiment.cohort.telling_sites) is not None:
+        (within,) = weighted_auc(experiment.y, p, np.ones((len(experiment.y), 1)), sites)
+        metrics |= {} if np.isnan(within) else {"within_site_auc": float(within)}
+    return metrics, {} if by_site else spread
 
 
 def read(experiment: Experiment, record: Record | None) -> Result | None:
-    """The run's result, if it and its model are whole."""
-    if record and (data := experiment.runs.read(record, RESULT)) and experiment.runs.has(record, MODEL_FILE):
-        return replace(Result(**state.loads(data)), run_id=record.run_id, reused=True)
-    return None
+    """The run's result, if it is whole and today's code still reproduces the model behind it."""
+    if record and record.run_id not in experiment.results:
+        experiment.results[record.run_id] = _verified(experiment, record)
+    return experiment.results[record.run_id] if record else None
+
+
+def _verified(experiment: Experiment, record: Record) -> Result | None:
+    if not (data := experiment.runs.read(record, RESULT)) or not (
+        model := experiment.runs.read(record, MODEL_FILE)
+    ):
+        return None
+    result = Result(**state.loads(data))
+    try:
+        served.loads(model)
+    except UserError:
+        console.say(f"Passing over the stored {result.label}: it no longer reproduces its check predictions.")
+        return None
+    metrics, spread = summarise(experiment, result.folds)  # by today's definitions, whoever stored it
+    return replace(result, metrics=metrics, spread=spread, run_id=record.run_id, reused=True)
 
 
 def stored(experiment: Experiment, kind: str = "classifier") -> list[Result]:

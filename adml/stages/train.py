@@ -128,6 +128,7 @@ def _log(experiment: Experiment, task: _Task) -> Result:
     stored = final | {"kind": task.kind, "cohort": about, "recipe": cohort.recipe.to_json()}
     if task.kind == "classifier":
         stored["fingerprints"] = served.fingerprints(Table(final["model"]["state"]["table"]), cohort.X)
+    stored["check"] = served.checks(stored)
     data, stage = state.dumps(stored), stage_of(method, task.kind)
     by_fold = {f"by_fold/{name}": [fold["metrics"].get(name) for fold in folds] for name in metrics}
     described = {"stage": stage, "model": model.label, "method": method, "tuned": bool(model.tuned)}
@@ -149,6 +150,7 @@ def _log(experiment: Experiment, task: _Task) -> Result:
         for step in in_order(job.steps):
             if child := experiment.unparented.pop(step.key(experiment.root(job.model, job.fold)), None):
                 experiment.runs.adopt(child, record.run_id)
+    experiment.results[record.run_id] = replace(result, run_id=record.run_id, reused=True)
     return replace(result, run_id=record.run_id)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from adml import sqlite
 from adml.errors import FitError, UserError, did_you_mean
 from adml.models.state import digest
 from adml.models.steps import source_digest
@@ -55,7 +56,7 @@ class Choice:
 
 def open_storage(address: str | None = None) -> Storage:
     """By default, optuna.db beside the MLflow store, or in this folder if that is a server."""
-    return Storage(address or f"sqlite:///{(store.database() or Path('mlflow.db')).with_name('optuna.db')}")
+    return Storage(address or sqlite.address((store.database() or Path("mlflow.db")).with_name("optuna.db")))
 
 
 def tune(

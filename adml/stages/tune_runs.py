@@ -10,6 +10,7 @@ from adml.models import catalog
 from adml.models.base import Classifier
 from adml.models.state import digest
 from adml.stages.experiment import Experiment
+from adml.tracking import store
 from adml.tuning.study import Study, Trial
 
 STUDY, TRIAL = "adml.study", "adml.trial"
@@ -32,8 +33,8 @@ class StudyRuns:
 
     def gather(self, run_id: str) -> None:
         """Put the trials that ended earlier under this run, logging any that a kill kept out of MLflow."""
-        found = self.runs.client.search_runs(
-            [self.runs.experiment_id], f"tags.`{STUDY}` = '{self.tag}'", max_results=50_000
+        found = store.every(
+            self.runs.client.search_runs, [self.runs.experiment_id], f"tags.`{STUDY}` = '{self.tag}'"
         )
         ended = [run for run in found if TRIAL in run.data.tags and run.info.status in ("FINISHED", "FAILED")]
         logged = {int(run.data.tags[TRIAL]): run.info.run_id for run in ended}

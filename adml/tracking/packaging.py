@@ -6,10 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from mlflow.exceptions import BAD_REQUEST, MlflowException
+from mlflow.exceptions import BAD_REQUEST, INTERNAL_ERROR, MlflowException
 
 import adml
-from adml.errors import UserError
+from adml.errors import FitError, UserError
 from adml.models import served
 
 FOLDER = "model"
@@ -42,14 +42,16 @@ def save(data: bytes, path: Path) -> None:
 
 
 class Pyfunc:
-    def __init__(self, model: served.Served, maybe_csv: bool = True) -> None:
-        self.model, self.maybe_csv = model, maybe_csv
+    def __init__(self, model: served.Served) -> None:
+        self.model = model
 
     def predict(self, model_input: Any, params: Any = None) -> Any:
         try:
-            return self.model.respond(model_input, self.maybe_csv)
-        except UserError as error:
-            raise MlflowException(str(error), BAD_REQUEST) from None
+            return self.model.respond(model_input, maybe_csv=True)
+        except Exception as error:  # MLflow would blame the request for any error but its own
+            if isinstance(error, UserError) and not isinstance(error, FitError):
+                raise MlflowException(str(error), BAD_REQUEST) from None
+            raise MlflowException(f"adml failed on this request: {error!r}", INTERNAL_ERROR) from error
 
 
 def _load_pyfunc(path: str) -> Pyfunc:

@@ -1,24 +1,20 @@
 """Registered models: their versions, aliases and files."""
 
-import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mlflow import MlflowClient
-from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from adml.errors import UserError, did_you_mean
 from adml.models import served
-from adml.tracking import packaging, store
+from adml.tracking import lock, packaging, store
 from adml.tracking.runs import Record
 
-LOCK = "adml.lock"
-LOCK_SECONDS = 120  # a lock older than this was left by a process that died on another machine
+REPLACES = "adml.replaces"  # a version tag, for as long as the version is becoming the champion
 
 
 @dataclass(frozen=True)
@@ -28,6 +24,10 @@ class Version:
     run_id: str
     tags: dict[str, str]
     card: str
+
+    @property
+    def label(self) -> str:
+        return self.tags.get("model", "a version added by hand")
 
     @property
     def uri(self) -> str:
@@ -40,10 +40,19 @@ class Registry:
         self._holding = False
 
     def names(self) -> list[str]:
-        return [found.name for found in self.client.search_registered_models(max_results=1000)]
+        return [
+            found.name
+            for found in store.every(self.client.search_registered_models)
+            if found.name != lock.LOCK
+        ]
 
     def version_of(self, name: str, run_id: str) -> Version | None:
-        found = [v for v in self.client.search_model_versions(f"run_id = '{run_id}'") if v.name == name]
+        found = [
+            v
+            for v in store.every(self.client.search_model_versions, f"run_id = '{run_id}'")
+            if v.name == name
+        ]
+        found = [v for v in found if "adml.data" in v.tags]  # the same run may also be registered by hand
         return _version(found[0]) if found else None
 
     def register(self, name: str, run: Record, tags: Mapping[str, object], card: str) -> Version:
@@ -69,42 +78,39 @@ class Registry:
         number = self.client.get_registered_model(name).aliases.get(alias) if self._exists(name) else None
         return None if number is None else _version(self.client.get_model_version(name, str(number)))
 
-    def set_alias(self, name: str, alias: str, number: int | None) -> None:
-        if number is not None:
-            self.client.set_registered_model_alias(name, alias, str(number))
-        elif self.aliased(name, alias):
-            self.client.delete_registered_model_alias(name, alias)
+    def previous(self, name: str) -> Version | None:
+        """The champion before this one, also where a kill has kept its alias from being moved."""
+        champion = self.aliased(name, "champion")
+        if champion and (number := champion.tags.get(REPLACES)):
+            return _version(self.client.get_model_version(name, number))
+        return self.aliased(name, "previous")
+
+    def crown(self, name: str, number: int) -> None:
+        """Make a version the champion, and the one that it replaces `previous`.
+
+        That takes two writes, so the version is tagged first. After a kill, this finishes the change.
+        """
+        current = self.aliased(name, "champion")
+        if not current or current.number != number:
+            if current:
+                self.client.set_model_version_tag(name, str(number), REPLACES, str(current.number))
+            self.client.set_registered_model_alias(name, "champion", str(number))
+        if replaced := self.client.get_model_version(name, str(number)).tags.get(REPLACES):
+            self.client.set_registered_model_alias(name, "previous", replaced)
+            self.client.delete_model_version_tag(name, str(number), REPLACES)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other processes, on any machine, out of a block.
-
-        Aliases have no compare-and-set, but names are unique: the lock is a short-lived registered model.
-        """
+        """Keep other processes, on any machine, out of a block. Such blocks may be nested."""
         if self._holding:
             yield
             return
-        while True:
+        with lock.locked(self.client):
+            self._holding = True
             try:
-                self.client.create_registered_model(LOCK, description=store.this_process())
-                break
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                    raise
-            with suppress(MlflowException):  # it may have just been released
-                held = self.client.get_registered_model(LOCK)
-                if (
-                    store.has_ended(held.description)
-                    or time.time() - held.creation_timestamp / 1000 > LOCK_SECONDS
-                ):
-                    self.client.delete_registered_model(LOCK)
-            time.sleep(0.1)
-        self._holding = True
-        try:
-            yield
-        finally:
-            self._holding = False
-            self.client.delete_registered_model(LOCK)
+                yield
+            finally:
+                self._holding = False
 
     def resolve(self, model: str, kind: str = "classifier") -> Version:
         """`models:/NAME@ALIAS`, `models:/NAME/VERSION`, or a model's or cohort's name for its champion."""
@@ -123,20 +129,18 @@ class Registry:
             )
         try:
             return _version(self.client.get_model_version(name, number))
-        except MlflowException:
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise
             raise UserError(f"'{name}' has no version '{number}'.") from None
 
     def load(self, version: Version) -> served.Served:
         source = self.client.get_model_version_download_uri(version.name, str(version.number))
-        with TemporaryDirectory() as folder:
-            try:
-                uri = f"{source}/{packaging.DATA}"
-                path = download_artifacts(uri, dst_path=folder, tracking_uri=store.tracking_uri())
-            except (MlflowException, FileNotFoundError):
-                raise UserError(
-                    f"The files of {version.uri} are gone. `adml run` makes the model again."
-                ) from None
-            return served.loads(Path(path).read_bytes())
+        if (data := store.download(source, packaging.DATA)) is None:
+            made_here = "adml.data" in version.tags
+            problem = "are gone. `adml run` makes the model again" if made_here else "hold no model of adml's"
+            raise UserError(f"The files of {version.uri} {problem}.")
+        return served.loads(data)
 
     def _exists(self, name: str) -> bool:
         try:
@@ -147,10 +151,14 @@ class Registry:
             raise
 
 
+def is_folder(model: str) -> bool:
+    return Path(model, packaging.DATA).is_file()
+
+
 def load(model: str, kind: str = "classifier") -> served.Served:
     """A registered model (see `Registry.resolve`), or one exported to a folder."""
-    if (exported := Path(model, packaging.DATA)).is_file():
-        return served.loads(exported.read_bytes())
+    if is_folder(model):
+        return served.loads(Path(model, packaging.DATA).read_bytes())
     registry = Registry(store.connect(create=False))
     return registry.load(registry.resolve(model, kind))
 

@@ -18,7 +18,6 @@ from typing import Any
 
 from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 import adml
 from adml.errors import UserError
@@ -37,13 +36,18 @@ class Record:
     tags: dict[str, str]
     metrics: dict[str, float]
     artifact_uri: str
+    params: dict[str, str]
 
 
 class Runs:
-    def __init__(self, name: str, description: str = "") -> None:
-        self.client = store.connect()
+    def __init__(self, name: str, description: str = "", *, read_only: bool = False) -> None:
+        """`read_only` changes nothing in the store, and finds nothing if there is no such experiment."""
+        self.client, self.read_only = store.connect(), read_only
         self._found: dict[str, Record] = {}  # by key
-        self._checked: set[tuple[str, str]] = set()  # run ids and file names
+        if read_only:
+            found = self.client.get_experiment_by_name(name)
+            self.experiment_id = found.experiment_id if found else ""
+            return
         self.experiment_id = self._experiment(name, description)
         store.close_abandoned(self.client)
         # `mlflow run` opens a run of its own, elsewhere. It is pointed here, and closed if we are killed.
@@ -58,7 +62,7 @@ class Runs:
         if (found := self.client.get_experiment_by_name(name)) is None:
             tags, location = {"mlflow.note.content": description}, None
             if path := store.database():
-                tags[store.HOME], location = str(path.parent), str(path.parent / "mlruns" / name)
+                tags[store.HOME], location = str(path.parent), store.location(path.parent / "mlruns" / name)
             try:
                 return self.client.create_experiment(name, location, tags)
             except MlflowException:  # another process may have been quicker
@@ -71,14 +75,17 @@ class Runs:
             )
         return found.experiment_id
 
-    def search(self, tags: Mapping[str, str]) -> list[Record]:
-        """Finished runs with these tags, newest first. The values must be ours, never users' text."""
-        query = " AND ".join(
-            ["attributes.status = 'FINISHED'", *(f"tags.`{k}` = '{v}'" for k, v in tags.items())]
+    def search(self, tags: Mapping[str, str], having: str | None = None) -> list[Record]:
+        """Finished runs with these tags, and with any value of the tag `having`, newest first.
+
+        The values must be ours, never users' text.
+        """
+        terms = ["attributes.status = 'FINISHED'", *(f"tags.`{k}` = '{v}'" for k, v in tags.items())]
+        query = " AND ".join(terms + ([f"tags.`{having}` != ''"] if having else []))
+        found = (
+            store.every(self.client.search_runs, [self.experiment_id], query) if self.experiment_id else ()
         )
-        return [
-            _record(run) for run in self.client.search_runs([self.experiment_id], query, max_results=5000)
-        ]
+        return [_record(run) for run in found]
 
     def find(self, key: str) -> Record | None:
         if key not in self._found and (records := self.search({KEY: key})):
@@ -87,24 +94,13 @@ class Runs:
 
     def read(self, record: Record, name: str) -> bytes | None:
         """A file given to `log`. If it is lost or changed, the run is marked FAILED, so that it is redone."""
-        files = get_artifact_repository(record.artifact_uri, store.tracking_uri())
-        with TemporaryDirectory() as folder:
-            try:
-                data = Path(files.download_artifacts(name, folder)).read_bytes()
-            except (MlflowException, FileNotFoundError):
-                if any(file.path == name for file in files.list_artifacts(name.rpartition("/")[0] or None)):
-                    raise  # the file is there: a store that is out of reach must not cost finished work
-                data = None
+        data = store.download(record.artifact_uri, name)
         if data is not None and _checksum(data) == record.tags.get(f"adml.sha256.{name}"):
-            self._checked.add((record.run_id, name))
             return data
-        self.client.set_terminated(record.run_id, "FAILED")
+        if not self.read_only:
+            self.client.set_terminated(record.run_id, "FAILED")
         self._found.pop(record.tags.get(KEY, ""), None)
         return None
-
-    def has(self, record: Record, name: str) -> bool:
-        """Whether `read` gives the file, or has given it before."""
-        return (record.run_id, name) in self._checked or self.read(record, name) is not None
 
     @contextmanager
     def running(self, name: str, *, parent: str | None = None, started: float | None = None) -> Iterator[str]:
@@ -187,7 +183,7 @@ def metric_name(text: str) -> str:
 
 
 def _record(run: Run) -> Record:
-    return Record(run.info.run_id, run.data.tags, run.data.metrics, run.info.artifact_uri)
+    return Record(run.info.run_id, run.data.tags, run.data.metrics, run.info.artifact_uri, run.data.params)
 
 
 def _checksum(data: bytes) -> str:

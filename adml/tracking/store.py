@@ -2,24 +2,29 @@
 
 import logging
 import os
+import re
 import socket
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import psutil
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from sqlalchemy.exc import SQLAlchemyError
 
+from adml import sqlite
 from adml.errors import UserError
-from adml.sqlite import create_aside
 
 SQLITE = "sqlite:///"
 HOME = "adml.home"  # experiment tag: the folder that its absolute artifact paths were written for
 OWNER = "adml.owner"  # run tag: the process that is writing it
+PAGE = 1000
 
 logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # its errors reach us as exceptions too
 # MLflow's own retries wait for minutes on a server that is down.
@@ -29,15 +34,48 @@ os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
 
+def _resolved(uri: str) -> str:
+    if not uri.startswith(SQLITE):
+        return uri
+    return sqlite.address(sqlite.file_of(uri).resolve()) + "".join(uri.partition("?")[1:])
+
+
 def tracking_uri() -> str:
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
-    return f"{SQLITE}{Path(uri.removeprefix(SQLITE)).resolve()}" if uri.startswith(SQLITE) else uri
+    return _resolved(os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db")
+
+
+def registry_uri() -> str:
+    return _resolved(os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri())
 
 
 def database() -> Path | None:
     """The store's SQLite file, unless it is a server."""
-    uri = tracking_uri()
-    return Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
+    return sqlite.file_of(uri) if (uri := tracking_uri()).startswith(SQLITE) else None
+
+
+def location(folder: Path) -> str:
+    """A local folder for MLflow, which reads even a plain path as a URI."""
+    return folder.as_uri() if set("?#%") & set(str(folder)) else str(folder)
+
+
+def every(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    """All that one of MLflow's searches finds, page after page."""
+    page = search(*arguments, max_results=PAGE)
+    yield from page
+    while page.token:
+        yield from (page := search(*arguments, max_results=PAGE, page_token=page.token))
+
+
+def download(root: str, name: str) -> bytes | None:
+    """An artifact, or None if it is not there. A store that is only out of reach raises."""
+    files = get_artifact_repository(root, tracking_uri(), registry_uri())
+    with TemporaryDirectory() as folder:
+        try:
+            return Path(files.download_artifacts(name, folder)).read_bytes()
+        except (MlflowException, FileNotFoundError):
+            if any(file.path == name for file in files.list_artifacts(name.rpartition("/")[0] or None)):
+                raise
+            return None
 
 
 def connect(*, create: bool = True, moved_ok: bool = False) -> MlflowClient:
@@ -48,7 +86,9 @@ def connect(*, create: bool = True, moved_ok: bool = False) -> MlflowClient:
                 f"There is no store at {path}. Run `adml run` here first, or set MLFLOW_TRACKING_URI."
             )
         _create(path)
-    client = MlflowClient(tracking_uri(), tracking_uri())
+    if create and registry_uri().startswith(SQLITE) and not sqlite.file_of(registry_uri()).exists():
+        _create(sqlite.file_of(registry_uri()))
+    client = MlflowClient(tracking_uri(), registry_uri())
     if path and not moved_ok and (homes := old_homes(client, path.parent)):
         raise UserError(
             f"This store was moved here from {min(homes)}. Run `adml doctor` to repair its paths."
@@ -57,7 +97,7 @@ def connect(*, create: bool = True, moved_ok: bool = False) -> MlflowClient:
 
 
 def old_homes(client: MlflowClient, home: Path) -> set[str]:
-    return {e.tags[HOME] for e in client.search_experiments() if HOME in e.tags} - {str(home)}
+    return {e.tags[HOME] for e in every(client.search_experiments) if HOME in e.tags} - {str(home)}
 
 
 def _create(path: Path) -> None:
@@ -65,22 +105,26 @@ def _create(path: Path) -> None:
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{path}.lock"):
-        create_aside(path, lambda url: SqlAlchemyStore(url, str(path.parent / "mlruns")).engine.dispose())
+        sqlite.create_aside(
+            path, lambda url: SqlAlchemyStore(url, location(path.parent / "mlruns")).engine.dispose()
+        )
 
 
 def this_process() -> str:
     return _name(psutil.Process())
 
 
-def has_ended(owner: str) -> bool:
-    """Whether `owner` was a process on this machine that is gone."""
-    host, pid, _ = owner.rsplit(":", 2)
+def is_alive(owner: str) -> bool | None:
+    """Whether the process that `this_process` named is running. None if that cannot be seen from here."""
+    if not (parts := re.fullmatch(r"(.*):(\d+):-?\d+", owner)) or parts[1] != socket.gethostname():
+        return None
     try:
-        process = psutil.Process(int(pid))
-        gone = _name(process) != owner or process.status() == psutil.STATUS_ZOMBIE
+        process = psutil.Process(int(parts[2]))
+        return _name(process) == owner and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
-        gone = True
-    return gone and host == socket.gethostname()
+        return False
+    except psutil.AccessDenied:  # another user's
+        return None
 
 
 def _name(process: psutil.Process) -> str:
@@ -89,9 +133,9 @@ def _name(process: psutil.Process) -> str:
 
 def close_abandoned(client: MlflowClient) -> int:
     """Mark as KILLED the runs whose process died. Returns how many there were."""
-    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-    running = client.search_runs(experiments, "attributes.status = 'RUNNING'")
-    dead = [run for run in running if OWNER in run.data.tags and has_ended(run.data.tags[OWNER])]
+    experiments = [experiment.experiment_id for experiment in every(client.search_experiments)]
+    running = every(client.search_runs, experiments, "attributes.status = 'RUNNING'")
+    dead = [run for run in running if is_alive(run.data.tags.get(OWNER, "")) is False]
     for run in dead:
         client.set_terminated(run.info.run_id, "KILLED")
     return len(dead)
@@ -118,7 +162,7 @@ def _repair_paths(path: Path, homes: set[str]) -> list[str]:
     done = [f"Pointed the paths under {home} to {path.parent}." for home in sorted(homes)]
     with closing(sqlite3.connect(path)) as db, db:
         for home in homes:
-            paths = {"old": str(Path(home, "mlruns")), "new": str(path.parent / "mlruns")}
+            paths = {"old": location(Path(home, "mlruns")), "new": location(path.parent / "mlruns")}
             for table, columns in located.items():
                 for column in columns:
                     db.execute(f"UPDATE {table} SET {column} = replace({column}, :old, :new)", paths)
@@ -127,7 +171,7 @@ def _repair_paths(path: Path, homes: set[str]) -> list[str]:
         if db.execute(
             "UPDATE experiments SET artifact_location = ? "
             "WHERE experiment_id = 0 AND artifact_location LIKE 'mlflow-artifacts:%'",
-            (str(path.parent / "mlruns" / "0"),),
+            (location(path.parent / "mlruns" / "0"),),
         ).rowcount:
             done.append("Gave the Default experiment a local artifact folder.")
     return done

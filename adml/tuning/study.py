@@ -47,7 +47,11 @@ class Study:
             self._stored = optuna.create_study(
                 storage=storage.backend, study_name=name, direction="minimize", load_if_exists=True
             )
-            self.trials = [_read(frozen) for frozen in self._stored.get_trials(deepcopy=False)[:limit]]
+            self.trials = [_read(frozen) for frozen in self._own_trials()[:limit]]
+
+    def _own_trials(self) -> list[FrozenTrial]:
+        """A trial that was added by hand has no scores on the inner splits, and is passed over."""
+        return [frozen for frozen in self._stored.get_trials(deepcopy=False) if "adml" in frozen.system_attrs]
 
     @property
     def chosen(self) -> Trial | None:
@@ -90,7 +94,7 @@ class Study:
     def tell(self, trial: Trial) -> bool:
         """Store an ended trial. False if another process had stored that number; its trial then stands."""
         with self.storage.locked():
-            stored = self._stored.get_trials(deepcopy=False)
+            stored = self._own_trials()
             if ours := len(stored) <= trial.number:
                 self._stored.add_trial(self._frozen(trial, self.space.dimensions, STATES[trial.state]))
         self.trials.append(trial if ours else _read(stored[trial.number]))

@@ -3,13 +3,16 @@
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import numpy as np
 import pandas as pd
 import pytest
 import requests
 
-from adml.tracking import store
+from adml.errors import FitError
+from adml.tracking import http, packaging, registry, store
 from tests.support import answer, environment, invoke, server, subjects, wait_until, write_study
 
 URI = "models:/clinic-classifier@champion"
@@ -72,7 +75,7 @@ def pyfunc(name):
 
 
 def test_python_the_command_and_the_server_agree(printed, address):
-    assert list(printed) == ["id", "p_CN", "p_AD", "decision", "warning", "row"]
+    assert list(printed) == ["id", "p_CN", "p_AD", "decision", "warning", "above_threshold", "row"]
     assert printed.warning.dropna().to_dict() == {3: "value not seen in training: apoe"}
     assert list(printed.id[:2]) == ["007", "'=1+1"]
     assert (
@@ -106,7 +109,13 @@ def test_stock_mlflow_serves_the_same(home, printed):
 def test_an_empty_row_gets_no_probability_and_a_wild_one_a_warning(address):
     rows = [dict.fromkeys(RECORDS[0]), RECORDS[0] | {"r3": 70, "r0": 1e300}, RECORDS[0] | {"age": ">80"}]
     empty, wild, censored = post(address, {"dataframe_records": rows}).json()["predictions"]
-    assert empty == {"p_CN": None, "p_AD": None, "decision": None, "warning": "no known value"}
+    assert empty == {
+        "p_CN": None,
+        "p_AD": None,
+        "decision": None,
+        "warning": "no known value",
+        "above_threshold": None,
+    }
     assert (
         wild["warning"] == "impossible, read as blank: r0; far outside the training range: r3"
         and 0 < wild["p_AD"] < 1
@@ -139,6 +148,37 @@ def test_eight_clients_each_get_their_own_answers(address, printed):
 
     with ThreadPoolExecutor(8) as clients:
         assert [i for i, right in enumerate(clients.map(ask, range(2000))) if not right] == []
+
+
+def test_a_request_past_a_limit_is_refused_at_once_and_not_echoed(address):
+    with closing(HTTPConnection(address.removeprefix("http://"), timeout=30)) as connection:
+        connection.request("POST", "/invocations", headers={"Content-Length": "400000000"})  # and no body
+        assert connection.getresponse().status == 413
+    for rows in (100_001, 1_000_001):
+        reply = requests.post(
+            f"{address}/invocations", "age\n" + "1\n" * rows, headers={"Content-Type": "text/csv"}
+        )
+        assert reply.status_code == 413 and "100,000 rows" in reply.text
+    assert post(address, {"dataframe_records": [{"age": 1}] * 100_001}).status_code == 413
+    broken = requests.post(
+        f"{address}/invocations", "[" + "1," * 10**6, headers={"Content-Type": "application/json"}
+    )
+    assert broken.status_code == 400 and len(broken.text) < 1200
+    with pytest.raises(Exception, match="at most 100,000"):
+        pyfunc("generator").predict(pd.DataFrame({"n": [8_000_000]}))
+
+
+@pytest.mark.parametrize("fault", [KeyError("bug"), FitError("not finite")])
+def test_a_fault_of_ours_is_not_blamed_on_the_request(home, monkeypatch, fault):
+    def fail(rows):
+        raise fault
+
+    monkeypatch.setattr(model := registry.load(URI), "predict", fail)
+    body = json.dumps({"dataframe_records": RECORDS}).encode()
+    assert http._answer(model, body, "application/json").status_code == 500
+    with pytest.raises(Exception, match="adml failed") as stock:
+        packaging.Pyfunc(model).predict(ROWS)
+    assert stock.value.get_http_status_code() == 500
 
 
 def test_the_generator_and_the_encoders_are_served_too(home):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from adml.errors import UserError
+from adml.models.table import Preprocessing, Table
 
 FEATURES = ["age", "ratio", "sex", "tau", "town"]
 
@@ -64,7 +65,7 @@ def test_identical_rows_are_one_subject(study, load):
     assert (cohort.summary()["subjects"], cohort.summary()["rows"]) == (60, 70)
 
 
-@pytest.mark.parametrize("value", [1e15, "see Mrs Smith", "inf"])
+@pytest.mark.parametrize("value", [1e300, "see Mrs Smith", "inf"])
 def test_one_bad_cell_is_blanked_and_named_without_its_value(study, load, value):
     study = study.astype({"tau": object})
     study.loc[4, "tau"] = value
@@ -73,6 +74,17 @@ def test_one_bad_cell_is_blanked_and_named_without_its_value(study, load, value)
     assert cohort.ids[cohort.X["tau"].isna()].tolist() == ["005"]
     assert any("'tau', row 6 of study.csv" in note for note in cohort.notes)
     assert "smith" not in (str(cohort.notes) + cohort.recipe.to_json()).lower()
+
+
+def test_a_far_value_is_named_but_blanked_by_each_fit_from_its_own_rows(study, load):
+    study.loc[4, "tau"] = 1e15
+    cohort = load(study)
+    assert cohort.X["tau"].max() == 1e15 and any("'tau', row 6 of study.csv" in note for note in cohort.notes)
+    table = Table.fit(cohort.X[cohort.ids != "005"], cohort.layout, Preprocessing())
+    assert cohort.ids[np.isnan(table.encode(cohort.X)[:, table.columns.index("tau")])].tolist() == ["005"]
+    assert cohort.recipe.possible == {"age": (0, 120)}
+    allowed = load(study, allow=["tau"])
+    assert np.nanmax(Table.fit(allowed.X, allowed.layout, Preprocessing()).encode(allowed.X)) == 1e15
 
 
 def test_a_column_of_numbers_and_many_words_is_refused(study, load):

@@ -4,7 +4,7 @@ import pytest
 from adml.errors import UserError
 from adml.evaluation.bootstrap import weighted_auc
 from adml.evaluation.metrics import auc
-from adml.evaluation.selection import auc_interval, selection_corrected_auc
+from adml.evaluation.selection import OutOfFold, auc_interval, judge
 
 Y = np.arange(120) % 2
 
@@ -12,6 +12,10 @@ Y = np.arange(120) % 2
 def guesses(signal, rng):
     p = 1 / (1 + np.exp(-signal * Y - rng.normal(size=len(Y))))
     return np.column_stack([1 - p, p])[None]
+
+
+def judged(candidates, winner=0, **options):
+    return judge(Y, None, [OutOfFold(p, p.argmax(2)) for p in candidates], winner, **options)
 
 
 def test_weights_act_as_copies_and_untested_rows_as_absent():
@@ -30,7 +34,7 @@ def test_the_best_of_many_useless_models_is_corrected_to_chance():
         rng = np.random.default_rng(seed)
         candidates = {str(k): guesses(0, rng) for k in range(20)}
         naive.append(max(auc(Y, p[0]) for p in candidates.values()))
-        corrected.append(selection_corrected_auc(Y, None, candidates).value)
+        corrected.append(judged(candidates.values()).corrected.value)
     assert np.mean(naive) > 0.58
     assert np.mean(corrected) == pytest.approx(0.5, abs=0.03)
 
@@ -38,7 +42,7 @@ def test_the_best_of_many_useless_models_is_corrected_to_chance():
 def test_a_clear_winner_keeps_its_auc():
     rng = np.random.default_rng(0)
     candidates = {"noise": guesses(0, rng), "good": guesses(2, rng)}
-    found = selection_corrected_auc(Y, None, candidates)
+    found = judged(candidates.values(), 1).corrected
     assert found.value == pytest.approx(auc(Y, candidates["good"][0]), abs=0.01)
 
 
@@ -53,10 +57,40 @@ def test_repeat_visits_do_not_narrow_the_interval():
     assert auc_interval(Y[visits], visits, p[:, visits]) == pytest.approx(auc_interval(Y, None, p))
 
 
-@pytest.mark.parametrize(("p", "area"), [(np.eye(2)[Y], 1), (np.full((120, 2), 0.5), 0.5)])
-def test_perfect_and_constant_scores_have_exact_intervals(p, area):
-    assert auc_interval(Y, None, p[None]) == (area, area, area)
-    assert selection_corrected_auc(Y, None, {"a": p[None], "b": p[None]}) == (area, area, area)
+def test_a_perfect_auc_has_a_lower_bound_that_rises_with_the_number_of_people():
+    few, many = (auc_interval(Y[:n], None, np.eye(2)[Y[:n]][None]) for n in (24, 120))
+    assert few.value == few.high == 1 and 0.8 < few.low < 0.9 < many.low < 0.99
+    assert judged([np.eye(2)[Y][None]] * 2).corrected == many
+    assert auc_interval(Y, None, np.full((1, 120, 2), 0.5)) == (0.5, 0.5, 0.5)
+
+
+def test_the_correction_repeats_the_choice_by_its_own_metric():
+    candidates = [guesses(1, np.random.default_rng(0)), np.tile([0.6, 0.4], (1, 120, 1))]
+    assert judged(candidates, 1, metric="specificity").corrected == (0.5, 0.5, 0.5)
+    assert judged(candidates, 0, metric="sensitivity").corrected.value > 0.7
+
+
+def test_the_correction_picks_by_the_mean_over_folds_where_that_ranks():
+    """One model is perfect within each fold, but its folds are on different scales."""
+    folds = [(0, test) for test in np.split(np.arange(120), 6)]
+    risk = (np.arange(120) // 20 + 0.1 + 0.5 * Y) / 7
+    candidates = [np.column_stack([1 - risk, risk])[None], guesses(2, np.random.default_rng(0))]
+    assert judged(candidates, folds=folds).corrected.value == pytest.approx(
+        auc(Y, candidates[0][0]), abs=0.02
+    )
+    assert judged(candidates, 1).corrected.value > 0.85
+
+
+def test_within_sites_only_people_of_one_site_are_compared():
+    rng = np.random.default_rng(0)
+    sites = Y ^ (rng.random(120) < 0.2)
+    risk = 0.5 * sites + rng.uniform(0, 0.5, 120)
+    p = np.column_stack([1 - risk, risk])
+    pairs = [(Y[sites == s] == 0).sum() * (Y[sites == s] == 1).sum() for s in (0, 1)]
+    expected = np.average([auc(Y[sites == s], p[sites == s]) for s in (0, 1)], weights=pairs)
+    found = judged([p[None]], sites=sites)
+    assert found.own.low > 0.65 and found.own_within_sites.value == pytest.approx(expected)
+    assert judged([p[None]], sites=Y).own_within_sites is None
 
 
 def test_one_class_is_refused():

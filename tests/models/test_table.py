@@ -74,6 +74,25 @@ def test_combat_removes_site_effects_and_leaves_unseen_sites_alone():
     np.testing.assert_array_equal(table.encode(X.assign(site="new")), X[table.columns].to_numpy(float))
 
 
+def test_combat_keeps_the_effects_of_age_and_sex_and_leaves_clinical_columns_alone():
+    """Site B is ten years older and mostly male, and its scanner adds 2."""
+    rng = np.random.default_rng(0)
+    at_b = np.arange(800) % 2
+    age, male = 65 + 10 * at_b + rng.normal(0, 4, 800), rng.random(800) < 0.2 + 0.6 * at_b
+    true = (male - 0.2 * age)[:, None] + rng.normal(0, 0.5, (800, 8))
+    X = pd.DataFrame(true + 2 * at_b[:, None]).add_prefix("r").mask(rng.random(true.shape) < 0.1)
+    X = X.assign(age=age, MMSE_total=29 - 4 * at_b + rng.normal(size=800), sex=np.where(male, "M", "F"))
+    X["site"] = np.where(at_b, "B", "A")
+    for columns in (X.columns[:-1], X.columns[:8]):
+        table = Table.fit(X, Layout.flat(columns, "site"), Preprocessing(combat=True))
+        raw = table.decode(table.encode(X))
+        error = raw.filter(regex=r"^r\d") - true
+        assert np.abs(error[at_b == 1].mean() - error[at_b == 0].mean()).max() < 0.15
+        assert {"age", "sex", "site"} <= set(table.inputs)
+        clinical = raw.columns.intersection(["age", "MMSE_total"])
+        np.testing.assert_array_equal(raw[clinical], X[clinical])
+
+
 def test_codes_that_the_layout_calls_text_are_categories():
     X = pd.DataFrame({"race": ["1", "2", "50"] * 9 + ["other"] * 3})
     layout = Layout(Layout.flat(X).modalities, text=["race"])

@@ -1,6 +1,15 @@
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
 import pytest
+from mlflow import MlflowClient
 
 from adml.models.served import ServedClassifier
+from adml.models.table import Table
 from adml.tracking import store
 from adml.tracking.registry import Registry
 from tests.support import QUICK_PIPELINE, answer, invoke, write_study
@@ -71,8 +80,101 @@ def test_a_model_that_scores_differently_once_loaded_is_not_promoted(study, monk
         load(self, stored)
 
     monkeypatch.setattr(ServedClassifier, "__init__", drifting)
-    assert "does not reproduce" in answer("promote", *study)["reason"]
+    assert answer("promote", *study, "--dry-run")["reason"].endswith("admits baselines and ablations.")
     assert aliased() is None
+
+
+def test_after_a_change_to_preprocessing_the_champion_is_refused_and_a_run_replaces_it(study, monkeypatch):
+    first = answer("run", *study, "--models", "weak")["champion"]
+    transform = Table.transform
+    monkeypatch.setattr(Table, "transform", lambda self, raw: transform(self, np.nan_to_num(raw)))
+    for command in (["predict", "clinic", "clinic.csv"], ["doctor"], ["doctor", "clinic"]):
+        done = invoke(*command)
+        assert done.exit_code == 1 and "does not reproduce" in done.stderr and "`adml run`" in done.stderr
+    assert answer("run", *study, "--models", "weak")["champion"]["version"] > first["version"]
+    assert invoke("predict", "clinic", "clinic.csv").exit_code == 0
+
+
+def test_the_winner_by_another_metric_is_itself_judged(study):
+    answer("baselines", *study, "--models", "logistic,majority")
+    found = answer("promote", *study, "--among", "all", "--metric", "specificity")
+    assert found["champion"] is None and found["reason"].startswith(
+        "majority (specificity 1.000) is not clearly"
+    )
+
+
+def test_a_model_that_only_knows_the_site_is_not_promoted(folder):
+    rng = np.random.default_rng(0)
+    ill = np.arange(200) % 2
+    memory = ill ^ (rng.random(200) < 0.15)
+    table = pd.DataFrame(
+        {"dx": np.array(["CN", "AD"])[ill], "site": memory, "a": 3 * memory + rng.normal(size=200)}
+    )
+    table.to_csv("sites.csv", index=False)
+    found = answer(
+        "run", "sites.csv", "--label", "dx", "--site", "site", "--models", "early_fusion", "--jobs", 1
+    )
+    scores = found["models"]["early_fusion"]
+    assert scores["auc"] > 0.75 and scores["within_site_auc"] < 0.62 and found["champion"] is None
+    assert f"within sites, which predict the label, is {scores['within_site_auc']:.3f}" in found["reason"]
+    assert f"within sites, its AUC is {scores['within_site_auc']:.3f}" in Path(found["report"]).read_text()
+
+
+def test_promote_names_the_folds_on_which_models_are_stored(study):
+    table = [*study[:5], "--jobs", 1]
+    answer("baselines", *table, "--models", "early_fusion", "--folds", 3, "--seed", 4)
+    hint = invoke("promote", *table).stderr.split("Add:")[1].split()[:6]
+    assert answer("promote", *table, *hint)["champion"]["model"] == "early_fusion"
+
+
+def test_a_dry_run_leaves_the_store_as_it_is(study, folder):
+    answer("baselines", *study, "--models", "weak,strong")
+    next(folder.glob("mlruns/**/result.safetensors")).unlink()
+
+    def dump():
+        with closing(sqlite3.connect("mlflow.db")) as db:
+            return list(db.iterdump())
+
+    before = dump()
+    assert "is the best of 1" in answer("promote", *study, "--dry-run")["reason"]
+    assert answer("promote", "csf", "--dry-run", "--jobs", 1)["champion"] is None
+    assert dump() == before
+
+
+@pytest.mark.parametrize("mend", ["promote", "doctor", "rollback"])
+def test_a_kill_between_the_two_aliases_loses_no_previous_champion(study, monkeypatch, mend):
+    answer("promote", *study, "--models", "weak")
+    answer("baselines", *study, "--models", "strong")
+    write = MlflowClient.set_registered_model_alias
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            MlflowClient,
+            "set_registered_model_alias",
+            lambda self, name, alias, number: (
+                sys.exit(9) if alias == "previous" else write(self, name, alias, number)
+            ),
+        )
+        assert invoke("promote", *study).exit_code == 9
+    command = {
+        "promote": ["promote", *study],
+        "doctor": ["doctor"],
+        "rollback": ["promote", *study, "--rollback"],
+    }
+    assert invoke(*command[mend]).exit_code == 0
+    expected = ["weak", "strong"] if mend == "rollback" else ["strong", "weak"]
+    assert [aliased().label, aliased("previous").label] == expected
+
+
+def test_a_version_added_by_hand_is_named_and_can_be_replaced(study):
+    answer("promote", *study, "--models", "weak")
+    client, own = store.connect(), aliased()
+    source = client.get_model_version_download_uri(own.name, str(own.number))
+    client.set_registered_model_alias(
+        own.name, "champion", client.create_model_version(own.name, source).version
+    )
+    assert "added by hand (version 2), was not scored by adml" in answer("promote", *study)["reason"]
+    assert answer("promote", *study, "--force")["champion"]["version"] == 1
+    assert answer("promote", *study, "--rollback")["champion"]["version"] == 2
 
 
 def test_the_generator_and_encoders_follow_their_classifier(folder):

@@ -9,7 +9,7 @@ from adml.data.building.covariates import covariates_of
 from adml.data.building.features import cortical_volumes, decide_features, features_of_model
 from adml.data.building.labels import check_classes, order_classes
 from adml.data.building.subjects import choose_subjects, read_tables
-from adml.data.cohort import Cohort, safe_name
+from adml.data.cohort import Cohort, Origin, safe_name
 from adml.data.questions import OpenQuestions, Question
 from adml.data.reading.cells import key, matching
 from adml.data.reading.files import Content
@@ -63,7 +63,7 @@ def _classes(
 
 
 def _build(
-    spec: CohortSpec, contents: list[Content], trained: Recipe | None, asked: list[Question]
+    spec: CohortSpec, contents: list[Content], trained: Recipe | None, origin: Origin, asked: list[Question]
 ) -> Cohort:
     table, spec, items, source = read_tables(spec, contents, trained, asked)
     start = Recipe(source=source)
@@ -89,6 +89,7 @@ def _build(
         keys=table.keys.filter(["row", "visit"]),
         label=spec.label or "",
         guarded=features.guarded,
+        origin=origin,
         credit=spec.credit,
         dropped=table.dropped,
         left_out=features.left_out,
@@ -102,11 +103,15 @@ def _build(
     return cohort
 
 
-def build(spec: CohortSpec, trained: Recipe | None = None, frame: pd.DataFrame | None = None) -> Cohort:
+def build(
+    spec: CohortSpec, origin: Origin, trained: Recipe | None = None, frame: pd.DataFrame | None = None
+) -> Cohort:
     """With `trained`, the features are that model's, read by its recipe. `frame` stands for the one table."""
     asked: list[Question] = []
     try:
-        cohort = _build(spec, [t.file for t in spec.tables] if frame is None else [frame], trained, asked)
+        cohort = _build(
+            spec, [t.file for t in spec.tables] if frame is None else [frame], trained, origin, asked
+        )
     except OpenQuestions as error:
         asked += error.questions
     except UserError:

@@ -146,11 +146,14 @@ def decide_features(
     asked += [question for column, question in draft.questions if column in used]
     # What a study itself lists is known before the diagnosis, however well it tells the classes apart.
     exempt = allowed | (listed if spec.format in STUDIES else set())
+    covariates = {name: names.get(column, column) for name, column in covariates.items()}
+    layout = _layout(modalities, site, recipe)
+    among = {name: column for name, column in covariates.items() if column in layout.columns}
     return Features(
         recipe.with_derived(X),
-        _layout(modalities, site, recipe),
+        replace(layout, unbounded=sorted(names.get(c, c) for c in allowed - listed), covariates=among),
         recipe,
-        {name: names.get(column, column) for name, column in covariates.items()},
+        covariates,
         left_out,
         {names.get(column, column): column for column in features if column not in exempt},
         [note for column, note in draft.notes if column in used],

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from adml.data.building.columns import Draft, places
+from adml.data.plausible import LARGEST, reach
 from adml.data.questions import Answer
 from adml.data.reading.cells import key
 from adml.data.reading.numbers import written
 from adml.data.reading.raw_table import RawTable
+from adml.data.recipe import BLANKED
 from adml.data.studies.items import Item
-
-# In units of the distance from the median that nine in ten of a column's different values stay within.
-IMPOSSIBLE = 10_000
 
 _INSTRUMENTS = {
     "(nacc|k-?)?mmse|mms|mini_?mental|(nacc)?moca|faq|gds(-?(15|30))?": (0, 30),
@@ -47,17 +46,6 @@ def _instrument_range(column: str, distinct: np.ndarray, counts: np.ndarray) -> 
             agrees = unexplained <= max(1, 0.02 * counts[inside].sum()) and not negative_scale
             return (low, high) if agrees and inside.any() else None
     return None
-
-
-def _usual(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
-    """A column's middle and its usual distance from it. Each different value counts once, which keeps
-    mostly-zero columns sane."""
-    if (n := counts.sum()) < 10:
-        return 0.0, np.inf
-    middle = distinct[counts.cumsum().searchsorted([(n + 1) // 2, n // 2 + 1])].mean()
-    distance = np.abs(distinct - middle)
-    steps = np.unique(distance[distance > 1e-9 * np.abs(distinct)])
-    return middle, steps[int(0.9 * (len(steps) - 1))] if len(steps) else np.inf
 
 
 def _low_codes(distinct: np.ndarray, counts: np.ndarray, coded: np.ndarray) -> np.ndarray:
@@ -118,26 +106,23 @@ def rounded_ends(low: float, high: float) -> tuple[float, float]:
 
 
 def decide_range(
-    draft: Draft, table: RawTable, column: str, values: np.ndarray, item: Item | None, unbounded: bool
+    draft: Draft, table: RawTable, column: str, values: np.ndarray, item: Item | None, limit: float
 ) -> bool:
-    """Add the column's limits to the recipe, and ask about likely codes. Returns whether values must go.
+    """Add the column's known range and its ends to the recipe, and ask about likely codes.
 
-    `unbounded` keeps values, however far out, that no known range rules out.
+    Returns whether that blanks any value. Values beyond `limit` are named here, and left to each fit.
     """
     recipe = draft.recipe
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    known = item.valid if item else _instrument_range(column, distinct, counts)
+    if known := item.valid if item else _instrument_range(column, distinct, counts):
+        recipe.possible[column] = max(known[0], -LARGEST), min(known[1], LARGEST)
     low, high = known or (-np.inf, np.inf)
-    if known or not unbounded:
-        middle, step = _usual(distinct, counts)
-        # Rounded, so that a stored range gives away nobody's value.
-        reach = min(float(f"{abs(middle) + IMPOSSIBLE * step:.2g}"), 1e30)
-        low, high = recipe.possible[column] = max(low, -reach), min(high, reach)
     possible = (distinct >= low) & (distinct <= high)
-    if not possible.all():
-        rows = np.flatnonzero((values < low) | (values > high))
+    usual = possible & ((np.abs(distinct) <= limit) | np.isin(distinct, _CODES))
+    if not usual.all():
+        rows = np.flatnonzero(np.isin(values, distinct[~usual]))
         draft.notes.append((column, f"{places(table, column, rows)}: impossible, read as blank."))
-    distinct, counts = distinct[possible], counts[possible]
+    distinct, counts = distinct[usual], counts[usual]
     settled = [written(cell).number for cell in recipe.values.get(column, {}).values()]
     codes = [] if known else [code for code in likely_codes(distinct, counts) if code not in settled]
     if codes:
@@ -166,11 +151,13 @@ def recode_with_ranges(
     """The draft's columns recoded, once each one's limits have been added to it."""
     recipe = draft.recipe
     X = recipe.recoded(table, {column: column for column in (*recipe.numbers, *recipe.texts)})
+    for column in {name for names in X.get(BLANKED, ()) for name in names.split(", ") if name in X}:
+        rows = np.flatnonzero(np.abs(table.numbers(column)) > LARGEST)
+        draft.notes.append((column, f"{places(table, column, rows)}: impossible, read as blank."))
     again = []
-    for column in recipe.numbers:
-        changed = decide_range(
-            draft, table, column, X[column].to_numpy(), items.get(key(column)), column in allowed
-        )
+    for column, limit in zip(recipe.numbers, reach(X[recipe.numbers].to_numpy(dtype=float))):
+        limit = LARGEST if column in allowed else limit
+        changed = decide_range(draft, table, column, X[column].to_numpy(), items.get(key(column)), limit)
         # '<LOD' has a value only now that the column has its ends.
         if (
             changed

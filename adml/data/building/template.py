@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adml.data.building.build import build
-from adml.data.cohort import Cohort, safe_name
+from adml.data.cohort import Cohort, Origin, safe_name
 from adml.data.questions import OpenQuestions, one_line, setting
 from adml.data.reading.cells import key, matching
 from adml.data.reading.files import Opened, open_tables
@@ -122,7 +122,7 @@ def describe(
     spec = CohortSpec.model_validate({"name": name, "tables": list(files), "format": format} | settings)
     decisions, questions = [], []
     try:
-        cohort = build(spec)
+        cohort = build(spec, Origin())
         findings, classes, decisions = _findings(cohort), list(cohort.classes), _decisions(cohort.recipe)
     except OpenQuestions as error:
         logging.getLogger(__name__).warning("To settle before running: %s", error)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from adml.data.building.build import build
 from adml.data.building.covariates import covariates_of, likely_columns
 from adml.data.builtin.simulated import adni_like, nacc_like
-from adml.data.cohort import Cohort
+from adml.data.cohort import Cohort, Origin
 from adml.data.reading.cells import matching
 from adml.data.reading.files import open_table
 from adml.data.recipe import Recipe
@@ -106,10 +107,13 @@ def _darwin() -> dict:
 
 
 def built_in(name: str, exclude: Sequence[str] = (), trained: Recipe | None = None) -> Cohort:
+    origin = Origin(name, {"exclude": list(exclude)})
     if name.startswith("simulated-"):
-        return _simulation(name, exclude)
+        return replace(_simulation(name, exclude), origin=origin)
     settings = _csf() if name == "csf" else _darwin() if name == "darwin" else _oasis(name.endswith("3class"))
-    cohort = build(CohortSpec.model_validate({"name": name, "exclude": list(exclude), **settings}), trained)
+    cohort = build(
+        CohortSpec.model_validate({"name": name, "exclude": list(exclude), **settings}), origin, trained
+    )
     if name == "csf" and "age" in cohort.X:
         cohort.covariates.insert(0, "age", (1 / (1 - cohort.X["age"])).round(3))  # published as 1 - 1/years
     return cohort

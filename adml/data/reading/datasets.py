@@ -131,7 +131,7 @@ def _r_labelled(values: Any, attributes: Mapping[str, Any]) -> Any:
     if "na_range" in attributes:
         column = column.mask(column.between(*attributes["na_range"]))
     column, named = column.mask(column.isin(attributes.get("na_values", []))), attributes.get("labels")
-    labels = dict(named.to_series().items()) if hasattr(named, "to_series") else {}
+    labels = dict(named.to_series().items()) if named is not None and hasattr(named, "to_series") else {}
     column = column.mask(column.isin([code for label, code in labels.items() if _means_blank(label)]))
     words = column.map({code: str(label) for label, code in labels.items()})
     return (words if words.count() == column.count() else column).array

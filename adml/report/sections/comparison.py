@@ -74,10 +74,15 @@ def _p(test: Difference | Discordance | None, adjusted: float | None, too_few: s
 
 
 def _columns(evidence: Evidence, found: Comparison) -> dict[str, Cell]:
-    few_folds, few_people = "Fewer than two test folds hold every class.", "A class has one tested subject."
+    few_folds, few_people = (
+        f"Fewer than two {evidence.fold_word}s hold every class.",
+        "A class has one tested subject.",
+    )
     names = [DELONG] if evidence.binary else [f"{DELONG}: {name}" for name in evidence.targets.values()]
     return {
-        "AUC difference per fold": Interval(*found.t[:3]) if found.t else Undefined(few_folds),
+        f"AUC difference per {evidence.fold_word}": Interval(*found.t[:3])
+        if found.t
+        else Undefined(few_folds),
         "p, corrected t": _p(found.t, found.t_p, few_folds),
         **{name: _p(test, p, few_people) for name, test, p in zip(names, found.delong, found.delong_p)},
         "Won": found.mcnemar.first,
@@ -116,6 +121,9 @@ def comparison(evidence: Evidence) -> Section | None:
         "training. The corrected t-test allows for it: trust that one where they disagree. Every pair of "
         "models is in tables/all_pairs.csv."
     )
+    if evidence.design == "site":
+        n = len(evidence.fold_aucs[evidence.best])
+        text += f" The t-test rests on the {n} of {len(evidence.folds)} sites that hold every class."
     section = Section("Model against model", [text, *_tables(evidence, best)])
     for other, found in best.items():
         suffixes = [""] if evidence.binary else [f"_class{k}" for k in evidence.targets]

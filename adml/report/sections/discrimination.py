@@ -13,9 +13,10 @@ from adml.evaluation.selection import auc_interval
 from adml.report.document import Section
 from adml.report.evidence import MAX_DRAWN, Evidence, Tested
 from adml.report.figures import GUIDE, INK, WIDTH, Figure, colour, legend, line, panels, short, unit_square
-from adml.report.tables import Cell, Table, defined
+from adml.report.tables import Cell, Table, Undefined, defined
 
 NOT_TESTED = "No subject of a class was tested."
+NO_SITE = Undefined("No site holds every class.")
 
 
 def _recall(tested: Tested, k: int) -> Interval | None:
@@ -32,6 +33,7 @@ def _rates(tested: Tested, k: int) -> list[Cell]:
 
 def _overall(evidence: Evidence) -> Table:
     rows: list[list[Cell]] = []
+    by_site = evidence.cohort.telling_sites is not None
     for model in evidence.ranked:
         tested = evidence.tested(model)
         balanced = mean_rate([_recall(tested, k) for k in range(len(evidence.cohort.classes))])
@@ -43,6 +45,7 @@ def _overall(evidence: Evidence) -> Table:
                 defined(rate(tested.decisions == tested.y, tested.person), NOT_TESTED),
                 defined(balanced, NOT_TESTED),
                 *(_rates(tested, 1) if evidence.binary else []),
+                *([evidence.scores(model).get("within_site_auc", NO_SITE)] if by_site else []),
             ]
         )
     header = [
@@ -58,7 +61,7 @@ def _overall(evidence: Evidence) -> Table:
         caption += f"The positive class is {evidence.affected}."
     else:
         caption += "The AUC is the mean of each class against the rest."
-    return Table("discrimination", caption, header, rows)
+    return Table("discrimination", caption, header + ["AUC, within sites"] * by_site, rows)
 
 
 def _by_class(evidence: Evidence) -> Table:

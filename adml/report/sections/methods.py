@@ -57,7 +57,7 @@ def _statistics(evidence: Evidence) -> Iterator[str]:
     )
     if len(evidence.models) > 1:
         yield (
-            "The best model's AUC was corrected for its selection by bootstrap bias-corrected "
+            "The best candidate's AUC was corrected for its selection by bootstrap bias-corrected "
             "cross-validation (Tsamardinos et al. 2018). Models were compared by the corrected resampled "
             "t-test on paired folds (Nadeau and Bengio 2003), and by DeLong's test and McNemar's exact "
             "test on one row per person from the first repeat, all two-sided and with Holm's adjustment."

@@ -12,7 +12,7 @@ from adml.report.figures import GUIDE, Figure, colour, forest, forest_height, pa
 from adml.report.sections.cohort import COVARIATES
 from adml.report.tables import Cell, Table, defined
 
-SCORES = ["AUC", "Sensitivity", "Specificity"]
+SCORES = ["AUC, pooled", "Sensitivity", "Specificity"]
 MAX_DRAWN_GROUPS = 40
 TOO_FEW = f"The group has fewer than {MIN_PEOPLE} tested subjects of a class that this score needs."
 

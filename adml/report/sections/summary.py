@@ -1,7 +1,8 @@
 """The answer, in plain words."""
 
+import numpy as np
+
 from adml.evaluation.bootstrap import Interval
-from adml.evaluation.selection import selection_corrected_auc
 from adml.report.document import Section
 from adml.report.evidence import Evidence, Model
 from adml.report.figures import GUIDE, Figure, colour, forest, forest_height, panels, short
@@ -11,58 +12,62 @@ from adml.report.tables import number
 ALPHA = 0.05
 
 
-def _spelled(interval: Interval) -> str:
-    return f"{number(interval.value)} (95% interval {number(interval.low)} to {number(interval.high)})"
-
-
-def _headline(evidence: Evidence, corrected: Interval) -> str:
-    best, n = evidence.best, len(evidence.models)
-    chance = " That is not clearly better than chance, 0.5." if corrected.low <= 0.5 else ""
+def _headline(evidence: Evidence) -> str:
+    label, model, area, judgement = evidence.choice
+    corrected, n = judgement.corrected, judgement.n
+    after = judgement.about_sites() + " That is not clearly better than chance, 0.5." * (
+        min(each.low for each in (corrected, judgement.own, judgement.own_within_sites) if each) <= 0.5
+    )
     if evidence.design == "outside":
-        return (
-            f"With nothing refitted, {best.label} has an AUC of {_spelled(corrected)} on this cohort.{chance}"
-        )
+        return f"With nothing refitted, {label} has an AUC of {corrected} on this cohort.{after}"
     taken = "over all sites" if evidence.pooled else "averaged over the test folds"
+    kind = "candidate{} for promotion" if evidence.chosen else "model{}"
+    after += " It is stored, but not among the models of this report." * (model is None)
     if n == 1 and evidence.pooled:
-        return f"The only model, {best.label}, has an AUC of {_spelled(corrected)} {taken}.{chance}"
+        return f"The only {kind.format('')}, {label}, has an AUC of {corrected} {taken}.{after}"
     if n == 1:
         return (
-            f"The only model, {best.label}, has an AUC of {number(evidence.auc(best))} {taken}. "
-            f"Over all tested subjects at once, it is {_spelled(corrected)}.{chance}"
+            f"The only {kind.format('')}, {label}, has an AUC of {number(area)} {taken}. "
+            f"Over all tested subjects at once, it is {corrected}.{after}"
         )
+    by = f" by {judgement.metric.replace('_', ' ')}" * (judgement.metric != "auc")
     return (
-        f"The best of {n} models is {best.label}, with an AUC of {number(evidence.auc(best))} {taken}. "
-        f"Corrected for having been chosen, its AUC is {_spelled(corrected)}.{chance}"
+        f"The best of {n} {kind.format('s')}{by} is {label}, with an AUC of {number(area)} {taken}. "
+        f"Corrected for having been chosen, its AUC is {corrected}.{after}"
     )
 
 
 def _verdict(evidence: Evidence, rival: Model) -> str:
-    found = against_best(evidence)[rival]
+    found, unit = against_best(evidence)[rival], evidence.fold_word
     if found.t is None:
-        return "Their difference cannot be tested, since fewer than two test folds hold every class."
+        return f"Their difference cannot be tested, since fewer than two {unit}s hold every class."
     if found.t.p is None or found.t_p is None:
-        return "Their difference cannot be tested, since it is the same in every fold."
+        return f"Their difference cannot be tested, since it is the same in every {unit}."
     verdict = "The two do not differ significantly" if found.t_p >= ALPHA else "The two differ significantly"
     plain, adjusted = ("p < 0.001" if p < 0.001 else f"p = {p:.3f}" for p in (found.t.p, found.t_p))
     n = len(evidence.models) - 1
     holm = f", and {adjusted} after Holm's adjustment for {n} comparisons" if n > 1 else ""
-    difference = _spelled(Interval(*found.t[:3]))
-    return f"{verdict}: the difference per fold is {difference}; {plain} by the corrected t-test{holm}."
+    difference = Interval(*found.t[:3])
+    return f"{verdict}: the difference per {unit} is {difference}; {plain} by the corrected t-test{holm}."
 
 
 def _baseline(evidence: Evidence) -> str:
-    baseline = evidence.baseline
+    best, baseline = evidence.best, evidence.baseline
     if baseline is None:
         return "No simple baseline was run. Add logistic or boosting to learn whether one would do as well."
-    if baseline is not evidence.best:
-        rival, opening = baseline, "The best simple baseline is"
-    elif len(evidence.models) > 1:
-        rival, opening = evidence.ranked[1], "It is itself a simple baseline. The runner-up is"
-    else:
-        return "It is itself a simple baseline."
-    return (
-        f"{opening} {rival.label}, with an AUC of {number(evidence.auc(rival))}. {_verdict(evidence, rival)}"
-    )
+    if len(evidence.models) == 1:
+        return f"{best.label} is itself a simple baseline."
+    rival = evidence.ranked[1] if baseline is best else baseline
+    second = ", a simple baseline. The runner-up" if baseline is best else ". The best simple baseline"
+    pair = f"The highest AUC here is that of {best.label}{second} is {rival.label}."
+    by_fold = [evidence.fold_aucs[model] for model in (best, rival)]
+    if not by_fold[0]:
+        return f"{pair} {_verdict(evidence, rival)}"
+    # These are the AUCs whose difference is tested. Pooled over sites they can differ, even in sign.
+    ours, theirs = (number(float(np.mean(areas))) for areas in by_fold)
+    basis = f"the {len(by_fold[0])} of {len(evidence.folds)} sites that hold every class"
+    basis = f"Averaged over {basis}, on which the test rests, their" if evidence.pooled else "Their"
+    return f"{pair} {basis} AUCs are {ours} and {theirs}. {_verdict(evidence, rival)}"
 
 
 def _ranking(evidence: Evidence) -> Figure:
@@ -82,20 +87,14 @@ def _ranking(evidence: Evidence) -> Figure:
 
 
 def summary(evidence: Evidence) -> Section:
-    candidates = {model.label: model.probabilities for model in evidence.ranked}
-    corrected = selection_corrected_auc(evidence.y, evidence.cohort.groups, candidates, seed=evidence.seed)
-    section = Section("Summary", [_headline(evidence, corrected)])
+    section = Section("Summary", [_headline(evidence), evidence.cohort.strongest_text()])
     if evidence.design == "outside":
-        section.blocks.append(f"The model is {evidence.origin}.")
-    else:
-        champion = evidence.champion
-        section.blocks.append(_baseline(evidence))
-        if champion is not evidence.best:
-            section.blocks.append(
-                "The best candidate for promotion, among fusion models that are not ablations, is "
-                f"{champion.label}, with an AUC of {number(evidence.auc(champion))}. The sections on "
-                "subgroups and reliance are about that one."
-            )
-        section.blocks.append(_ranking(evidence))
-        section.metrics = dict(zip(("corrected_auc", "corrected_auc_low", "corrected_auc_high"), corrected))
+        section.blocks.append(f"The model is {evidence.origin}. {evidence.overlap}".strip())
+        return section
+    section.blocks.append(_baseline(evidence))
+    if evidence.champion is not evidence.best:
+        section.blocks.append(f"The sections on subgroups and reliance are about {evidence.champion.label}.")
+    section.blocks.append(_ranking(evidence))
+    names = "corrected_auc", "corrected_auc_low", "corrected_auc_high"
+    section.metrics = dict(zip(names, evidence.choice.judgement.corrected))
     return section

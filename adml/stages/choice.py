@@ -1,0 +1,70 @@
+"""Which stored model is the best candidate, and what it can be expected to score. The report, the card and
+promotion all take it from here."""
+
+from dataclasses import dataclass
+
+from adml.evaluation.metrics import HIGHER_IS_BETTER
+from adml.evaluation.selection import Judgement, judge
+from adml.stages import results
+from adml.stages.experiment import Experiment
+from adml.stages.results import Result
+from adml.tracking.registry import Version
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Who may win, and by what."""
+
+    metric: str = "auc"
+    among: str = "fusion"  # or "all"
+    no_rows: bool = False
+
+    @classmethod
+    def behind(cls, champion: Version | None) -> "Rules":
+        """The rules by which it was chosen."""
+        tags = champion.tags if champion else {}
+        return cls(
+            tags.get("chosen_by", "auc"),
+            tags.get("chosen_among", "fusion"),
+            tags.get("chosen_no_rows") == "True",
+        )
+
+    def tags(self) -> dict[str, object]:
+        return {"chosen_by": self.metric, "chosen_among": self.among, "chosen_no_rows": self.no_rows}
+
+    def admits(self, result: Result) -> bool:
+        eligible = (result.family == "fusion" and not result.ablation) or self.among == "all"
+        return (
+            eligible and self.metric in result.metrics and not (self.no_rows and result.facts["holds_rows"])
+        )
+
+    def merit(self, result: Result) -> float:
+        return result.metrics[self.metric] if HIGHER_IS_BETTER[self.metric] else -result.metrics[self.metric]
+
+
+@dataclass(frozen=True)
+class Choice:
+    winner: Result
+    judgement: Judgement
+
+
+def choose(experiment: Experiment, rules: Rules, champion: Version | None) -> Choice | None:
+    """Among all that is stored for these data and folds. A tie goes to the champion, then to the oldest."""
+    candidates = [result for result in results.stored(experiment)[::-1] if rules.admits(result)]
+    if not candidates:
+        return None
+    winner = max(candidates, key=lambda r: (rules.merit(r), bool(champion and champion.run_id == r.run_id)))
+    asked = rules.metric, winner.run_id, *(result.run_id for result in candidates)
+    if asked not in experiment.judgements:
+        by_site = experiment.pipeline.splits.kind == "site"
+        experiment.judgements[asked] = judge(
+            experiment.y,
+            experiment.cohort.groups,
+            [result.out_of_fold(experiment) for result in candidates],
+            [result.run_id for result in candidates].index(winner.run_id),
+            metric=rules.metric,
+            folds=[] if by_site else [(fold.repeat, fold.test) for fold in experiment.folds],
+            sites=experiment.cohort.telling_sites,
+            seed=experiment.pipeline.seed,
+        )
+    return Choice(winner, experiment.judgements[asked])
