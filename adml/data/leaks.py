@@ -20,34 +20,12 @@ SAMPLE_ROWS = 20_000  # in canonical order these are a random sample, and plenty
 _FEW_VALUES = 12
 _DIAGNOSES = {"ad", "mci", "dementia", "demented", "alzheimer", "alzheimers", "control", "impaired"}
 _ABOUT_DIAGNOSIS = re.compile(r"dx\d*|diagnos\w*|classification|consensus")
-_EVERYDAY = {
-    "yes",
-    "no",
-    "true",
-    "false",
-    "pos",
-    "neg",
-    "positive",
-    "negative",
-    "normal",
-    "none",
-    "not",
-    "non",
-}
-_EVERYDAY |= {
-    "status",
-    "group",
-    "class",
-    "type",
-    "mild",
-    "moderate",
-    "severe",
-    "high",
-    "low",
-    "of",
-    "to",
-    "at",
-}
+_ICD = re.compile(r"(f0[0-3]|g3[01])(\.?\d+)?|331\.\d+|290\.\d+")  # codes of dementia and of MCI
+_EVERYDAY = re.compile(
+    "yes|no|not|non|none|true|false|pos|neg|positive|negative|normal|status|group|class|type|mild|moderate|"
+    "severe|high|low|of|to|at|."
+)
+_FEWEST_IN_CLASS = 5  # any column may single out fewer rows
 
 
 @dataclass(frozen=True)
@@ -60,7 +38,7 @@ class Separation:
 
 
 def _words(text: object) -> set[str]:
-    return {word for word in re.findall(r"[^\W\d_]+", fold(text)) if len(word) > 1} - _EVERYDAY
+    return {word for word in re.findall(r"[^\W\d_]+", fold(text)) if not _EVERYDAY.fullmatch(word)}
 
 
 def _echoes(column: str, values: np.ndarray, label: str, classes: np.ndarray) -> bool:
@@ -69,7 +47,9 @@ def _echoes(column: str, values: np.ndarray, label: str, classes: np.ndarray) ->
     name = _words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))
     of_relatives = name & {"family", "fam", "mother", "father", "parent", "parental", "sibling"}
     named = any(map(_ABOUT_DIAGNOSIS.fullmatch, name)) or name & (stages | _words(label))
-    return bool((named and not of_relatives) or any(_words(value) & stages for value in values))
+    texts = [value for value in values[:1000] if isinstance(value, str)]
+    worded = any(_words(text) & stages or _ICD.fullmatch(fold(text)) for text in texts)
+    return bool((named and not of_relatives) or worded)
 
 
 def independence(counts: np.ndarray) -> float:
@@ -116,10 +96,16 @@ def _separation(
     areas, leak, by_blanks = [], "", False
     for k in range(len(classes)) if len(classes) > 2 else [1]:
         hits, others = counts[:, k], counts.sum(axis=1) - counts[:, k]
+        if hits.sum() < _FEWEST_IN_CLASS:
+            continue
         blank = np.array([[side[0], side[1:].sum()] for side in (hits, others)])
         if (accuracy := _lookup(*blank)) >= WARN_ACCURACY and independence(blank) < chance:
             by_blanks = True
             leak = f"by being blank (balanced accuracy {accuracy:.2f})" if accuracy >= LEAK_ACCURACY else leak
+        rarely, often = np.sort(blank[:, 1] / blank.sum(axis=1))
+        one_sided = rarely < often / 10 and independence(blank) < chance
+        if not leak and one_sided and _echoes(str(cells.name), distinct, label, classes):
+            leak = "by who has a value, and reads like a diagnosis"
         if min(hits[1:].sum() / hits.sum(), others[1:].sum() / others.sum()) < 0.25:
             continue
         hits, others, m, n = hits[1:], others[1:], blank[0, 1], blank[1, 1]

@@ -19,7 +19,8 @@ from adml.data.recoding import NumberRules
 from adml.data.source import Source
 from adml.errors import UserError
 
-BLANKED = "impossible values"  # a column that `recode` adds when it blanks any: their names, per row
+# A column that `recode` adds when it blanks impossible values: their columns, per row. No header has a tab.
+BLANKED = "\tblanked"
 
 
 class Recipe(NumberRules):

@@ -60,11 +60,16 @@ class NumberRules(BaseModel):
             for code in self.missing.get(name, ()):
                 values[values[:, j] == code, j] = np.nan
             if self.units.get(name, {}).get("%") == 0.01:  # 65 without its sign, where training had 65%
-                values[np.abs(values[:, j]) > max(1.5, 2 * self._size(name)), j] /= 100
+                size = np.abs(values[:, j])
+                fits = (size > 1.5) | (size / 100 >= self._lowest(name) / 2)
+                values[fits & (size > 2 * self._size(name)), j] /= 100
         return values
 
     def _size(self, name: str) -> float:
         return max(map(abs, self.ends.get(name, _UNBOUNDED)))
+
+    def _lowest(self, name: str) -> float:
+        return self.ends.get(name, _UNBOUNDED)[0]
 
     def _under(self, decimal: str, table: RawTable, headers: dict[str, str]) -> tuple[np.ndarray, bool]:
         """The numbers if this is the decimal mark, infinite where there is none; and whether commas occur."""
@@ -109,7 +114,10 @@ class NumberRules(BaseModel):
             number += _half_step(number) * (1 if cell.sign == ">" else -1)
         if cell.unit == "%":
             # A workbook holds 65% as 0.65, so a column that training saw without the sign may be either.
-            as_fraction = name in self.fractions or ("%" not in units and abs(number) > 2 * self._size(name))
+            as_fraction = name in self.fractions
+            if "%" not in units:
+                too_large, too_small = abs(number) > 2 * self._size(name), number / 50 < self._lowest(name)
+                as_fraction = too_large or (as_fraction and not too_small)
             return number / 100 if as_fraction else number
         return number * units[cell.unit] if cell.unit in units else np.inf if cell.unit else number
 

@@ -25,7 +25,7 @@ Format = Literal["table", "nacc", "adni"]
 STUDIES = {"nacc": nacc, "adni": adni}
 
 _PERSON = "subj|subject|sub|patient|pat|participant|person|individual"
-PERSON_ID = re.compile(rf"({_PERSON})([_.-]?(id|no|nr|num|number|code))?|(pt|r|p|nacc|e)_?id|id|mrn")
+PERSON_ID = re.compile(rf"({_PERSON})([_.-]?(id|no|nr|num|number|code))?|(pt|r|p|nacc|e)_?id|u?subjid|id|mrn")
 
 
 def detect_format(headers: list[list[str]]) -> Format:
@@ -40,6 +40,7 @@ class Decided(Reading):
     name: str = ""  # the file's, without its folder
     columns: list[str] = []  # under the file's own headers
     measures: list[str] = []  # of a long table
+    units: dict[str, list[str]] = {}  # of those, where the table gives any
 
 
 class Source(BaseModel):
@@ -77,6 +78,7 @@ class Source(BaseModel):
         for i, each in enumerate(opened):
             wanted = [*self.keep, *each.reading.rename]
             table = each.read(lambda header, own=wanted: study.choose(header, own) if study else header)  # type: ignore[misc]
+            table = table.without_codes(study.MEANINGFUL_CODES if study else {})
             if names.count(each.name) > 1:
                 table = table.named(f"{each.name} ({each.reading.sheet or f'file {i + 1}'})")
             pairs.append((self._upright(table, each.reading, known, set()), each.reading))
@@ -92,6 +94,8 @@ class Source(BaseModel):
             table, reading = self._prepared(table, reading, known, asked, joining=len(pairs) > 1)
             if len(pairs) > 1 and "id" not in table.keys:
                 raise OpenQuestions([_ask_for_id(table, ids)])
+            if joined is not None and not (self.tables or study):
+                asked += _rival_ids(table, ids, {*map(key, [*self.not_ids, *joined.origin])})
             table = shapes.without_totals(table)
             require_size(table.name, len(table), table.cells.shape[1])
             joined = table if joined is None else join(joined, table, self.max_gap_days)
@@ -151,7 +155,7 @@ class Source(BaseModel):
         """One table with a row per subject or visit, its columns renamed, and its keys."""
         study, header = STUDIES.get(self.format), table.cells.columns.tolist()
         reading = Decided().changed(**given.chosen(), name=table.name, columns=header)
-        measures: list[str] = []
+        earlier = Decided()
         if self.tables:
             earlier = self._as_in_training(table, joining)
             long = (
@@ -164,8 +168,10 @@ class Source(BaseModel):
                 if not table.find(new) or new in earlier.rename
             }
             settings = {name: getattr(given, name) or getattr(earlier, name) for name in again}
-            reading, measures = reading.changed(**settings, rename=rename | given.rename), earlier.measures
+            reading = reading.changed(**settings, rename=rename | given.rename)
         table = self._with_keys(table.renamed(reading.rename), reading, joining)
+        if study and (occasion := table.find(*study.OCCASIONS)):
+            table = table.with_keys(occasion=table.text(occasion))
         if redcap.is_export(table):
             table = redcap.with_forms_merged(table, None if self.tables else asked)
         elif "id" in table.keys and not (study and study.recognises(list(table.origin))):
@@ -175,7 +181,8 @@ class Source(BaseModel):
         if reading.shape == "long":
             if "id" not in table.keys:
                 raise UserError(f"The long table {table.name} needs a column of ids. Name it with 'id:'.")
-            table = shapes.widened(table, reading, measures)
+            reading.units = shapes.units_of(table, reading)
+            table = shapes.widened(table, reading, earlier.measures, earlier.units)
             reading.measures = [column for column in table.cells.columns if column not in header]
             table = table.renamed(reading.rename)
         if study:
@@ -219,6 +226,18 @@ class Source(BaseModel):
         named = [c for c in named if joining or table.cells[c].nunique() >= min(10, len(table) / 4)]
         ranked = sorted(named, key=lambda column: (key(column) == "id", key(column)))
         return table.find(*ranked, "unnamed_1" if joining else None)
+
+
+def _rival_ids(table: RawTable, ids: Set[str], ruled_out: Set[str]) -> list[Question]:
+    """A database's table may number its own rows in `id`, and name the person in another column."""
+    for column in table.cells.columns if key(table.id_column) == "id" else ():
+        if PERSON_ID.fullmatch(key(column)) and key(column) not in {"id", *ruled_out}:
+            values = table.text(column)
+            if values.dropna().map(key).isin(ids).mean() > 0.5 and not values.equals(table.text("id")):
+                answers = [Answer({"tables": [{"file": table.name, "id": column}]}, f"if it is '{column}'")]
+                answers.append(Answer({"exclude": [column]}, f"if it is '{table.id_column}'"))
+                return [Question(f"Which column of {table.name} names the person?", answers)]
+    return []
 
 
 def _ask_for_id(table: RawTable, ids: Set[str]) -> Question:

@@ -112,3 +112,12 @@ def test_the_raw_tables_give_one_baseline_row_with_age_sex_and_apoe4(raw, descri
     assert list(cohort.covariates) == ["age", "sex", "apoe4"]
     assert cohort.read(*raw[:3]).loc["2", ["AGE", "APOE4", "ST24TA"]].tolist() == [91.4, 1, 2.97]
     assert described(*raw[2:]).summary()["rows"] == N
+
+
+@pytest.mark.parametrize("visits", [["bl", "m12"], ["sc", "4_m12"], ["init", "y1", "uns1"]])
+def test_a_side_tables_visits_are_never_its_measures(merge, save, described, visits):
+    values = np.random.default_rng(1).uniform(1, 9, (len(visits), N)).round(3)
+    rows = [pd.DataFrame({"RID": RIDS, "VISCODE": v, "VALUE": own}) for v, own in zip(visits, values)]
+    rows[0]["VISCODE"] = visits[0].replace("init", "bl")
+    cohort = described(save(merge, "ADNIMERGE.csv"), save(pd.concat(rows), "nfl.csv"))
+    np.testing.assert_array_equal(cohort.X["VALUE"], values[0, cohort.ids.astype(int) - 1])

@@ -17,6 +17,7 @@ from adml.errors import UserError
         *[
             ("gbk", ["男", "女"]),
             ("gbk", ["北京", "上海"]),
+            ("gbk", ["A型", "B型"]),
             ("cp1251", ["м", "ж"]),
             ("cp1251", ["Москва", "Омск"]),
         ],
@@ -104,6 +105,36 @@ def test_another_format_gives_the_same_cohort(study, load, tmp_path, assert_read
     cohort = load_cohort(path, label="dx", id="subject")
     assert cohort.digest == load(study).digest
     assert_read_again(cohort, [path])
+
+
+def test_a_labelled_code_among_numbers_is_asked_about(study, tmp_path):
+    frame, labels = study.assign(age=study["age"].mask(study.index < 2, 95)), {"age": {95: "No autopsy"}}
+    pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels=labels)
+    with pytest.raises(UserError, match=r"missing: \{age: \[95\]\}"):
+        load_cohort(tmp_path / "a.sav", label="dx")
+
+
+def test_a_studys_own_meaning_of_a_code_outranks_its_label(uds, save, tmp_path):
+    uds["DELSEV"] = np.resize([1, 8, 8, 2, 9], len(uds))
+    labels = {"DELSEV": {8: "Not applicable", 9: "Unknown"}}
+    pyreadstat.write_sav(uds, tmp_path / "uds.sav", variable_value_labels=labels)
+    cohort = load_cohort(tmp_path / "uds.sav")
+    assert set(cohort.X["DELSEV"].dropna()) == {0, 1, 2} and cohort.digest == load_cohort(save(uds)).digest
+
+
+@pytest.mark.parametrize("rows", [[5, 6], [5, 20]])
+def test_ditto_marks_swallow_no_rows(study, tmp_path, load, rows):
+    study.loc[rows, "sex"] = "DITTO"
+    (tmp_path / "a.csv").write_text(study.to_csv(index=False).replace("DITTO", '"'))
+    with pytest.raises(UserError, match=r"quotation mark .* line 7"):
+        load_cohort(tmp_path / "a.csv", label="dx")
+    assert len(load(study.assign(remark="seen twice,\nno change, stable")).X) == 60
+
+
+def test_a_dataframes_named_index_is_a_column(study, load):
+    assert list(load_cohort(study.set_index("subject"), label="dx", id="subject").ids) == list(
+        load(study).ids
+    )
 
 
 def test_a_dataframe_goes_through_the_same_guards(study, load):

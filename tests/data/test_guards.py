@@ -82,7 +82,7 @@ def test_a_far_value_is_named_but_blanked_by_each_fit_from_its_own_rows(study, l
     assert cohort.X["tau"].max() == 1e15 and any("'tau', row 6 of study.csv" in note for note in cohort.notes)
     table = Table.fit(cohort.X[cohort.ids != "005"], cohort.layout, Preprocessing())
     assert cohort.ids[np.isnan(table.encode(cohort.X)[:, table.columns.index("tau")])].tolist() == ["005"]
-    assert cohort.recipe.possible == {"age": (0, 120)}
+    assert cohort.recipe.possible == {"age": (1, 120)}
     allowed = load(study, allow=["tau"])
     assert np.nanmax(Table.fit(allowed.X, allowed.layout, Preprocessing()).encode(allowed.X)) == 1e15
 

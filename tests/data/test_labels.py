@@ -15,6 +15,7 @@ from adml.errors import UserError
         ("Cognitively healthy", "FTD", "AD"),
         ("CDR 0", "CDR 0.5", "CDR 1"),
         ("SCD", "MCI", "AD"),
+        ("Dementia free", "MCI", "Dementia"),
     ],
 )
 def test_the_words_settle_the_reference(study, load, classes):
@@ -90,6 +91,10 @@ def visits(study, save, described):
             ("Week 12", "Month 6"),
             ("9 Dec 2019", "1 Apr 2020"),
             ("pre", "post"),
+            ("Day -14", "Day 1"),
+            ("Week -4", "Week -2"),
+            ("12.2019", "1.2020"),
+            (20191201, 20200102),
         ],
     ],
 )
@@ -100,7 +105,17 @@ def test_the_first_visit_is_the_earliest(visits, names):
     }
 
 
-@pytest.mark.parametrize("names", [("spring", "autumn"), ("visit 3", "followup 1"), ("B", "A")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("spring", "autumn"),
+        ("visit 3", "followup 1"),
+        ("B", "A"),
+        ("Day-14", "Day 1"),
+        ("01122019", "01012020"),
+        ("1", "-99"),
+    ],
+)
 def test_names_that_do_not_settle_the_order_need_dates_or_an_answer(visits, names):
     with pytest.raises(UserError, match="visit_order: "):
         visits(*names)
@@ -121,3 +136,21 @@ def test_include_takes_categories_by_word_or_code(study, save, described):
     assert len(cohort.X) == ((study["sex"] == "F") & (study.index % 3 != 1) & (study["age"] <= 85)).sum()
     with pytest.raises(UserError, match=r"No row has 'female' in column 'sex'\. It holds 'F', 'M'"):
         described(path, label="dx", include={"sex": ["female"]})
+
+
+def test_names_that_contradict_the_dates_are_asked_about(visits, pasted):
+    stop, cohort = pasted(lambda: visits(7, 2, seen=("2019-05-01", "2020-01-01")))
+    assert "visit_order: " in stop and cohort.summary()["classes"] == {"CN": 30, "AD": 30}
+
+
+@pytest.mark.parametrize("word", ["excluded", "Withdrawn", "lost to follow-up", "ND", "77", "0"])
+def test_a_label_that_may_be_no_class_is_asked_about(study, load, pasted, word):
+    study.loc[:7, "dx"] = word
+    cohort = pasted(lambda: load(study))[1]
+    assert cohort.classes == ("CN", "AD") and cohort.dropped == {"no label": 8}
+
+
+def test_a_code_is_not_the_reference_of_two_classes(study, load):
+    with pytest.raises(UserError, match="holds '-99'"):
+        load(study.assign(dx=np.resize([1, -99], 60)))
+    assert load(study.assign(dx=np.resize([1, -1], 60))).classes == ("-1", "1")

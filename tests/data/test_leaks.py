@@ -74,3 +74,15 @@ def test_a_studys_allow_list_is_exempt(uds, save, described):
 def test_many_categories_of_noise_are_not_the_strongest_column(study, load):
     study["ward"] = np.random.default_rng(0).permutation([f"{a}{b}" for a in "abcd" for b in "wxyzv"] * 3)
     assert load(study.drop(columns="town")).separations["ward"].auc < 0.65
+
+
+@pytest.mark.parametrize(("name", "words"), [("dementia_type", ["a", "b"]), ("code", ["G30.1", "F00.1"])])
+def test_a_second_diagnosis_that_only_some_cases_have_stops_the_run(study, load, name, words):
+    filled = (study["dx"] == "AD") & (study.index < 30)
+    with pytest.raises(UserError, match=f"'{name}' gives the label away"):
+        load(study.assign(**{name: np.where(filled, np.resize(np.repeat(words, 2), 60), None)}))
+
+
+def test_a_class_of_one_row_is_no_leak(study, load):
+    study.loc[0, ["dx", "sex"]] = "MCI", "other"
+    assert load(study).summary()["classes"]["MCI"] == 1

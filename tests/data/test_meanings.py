@@ -213,3 +213,84 @@ def test_every_question_comes_in_one_stop_that_can_be_pasted(study, load, pasted
     assert stop.startswith("5 questions are open") and cohort.classes == ("A", "B")
     assert cohort.X[["count", "a", "b"]].max().tolist() == [2, 6, 8]
     assert cohort.left_out == {"it's: #1, [x]": "is excluded"}
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [["+", "-", "equivocal"], ["+", "-", "neg"], ["Positive", "-", "Borderline"], [0, "1+", "2+", "-"]],
+)
+def test_a_dash_is_negative_whatever_stands_beside_the_positive(study, load, by_id, typed):
+    read = by_id(load(study.assign(amyloid=cycle(*typed))), "amyloid")
+    assert set(read[cycle(*typed) == "-"]) == {"neg"}
+
+
+def test_a_dash_among_counts_is_blank(study, load):
+    assert load(study.assign(falls=cycle(0, 1, 2, "3+", "-"))).X["falls"].isna().sum() == 12
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "codes"),
+    [
+        ("score", range(200, 900, 20), [-1, -2, -3]),
+        ("score", range(7), [9]),
+        ("score", range(1, 6), [8]),
+        ("education", range(1, 5), [9]),
+        ("score", (1.3 * NOISE[:28]).round(2), [-9, -9]),
+        ("score", (4000 + 1500 * NOISE[:58]).round(), [9999, 9999]),
+    ],
+)
+def test_a_code_close_to_the_values_is_asked_about_too(study, load, pasted, name, values, codes):
+    typed = cycle(*codes, *values)
+    cohort = pasted(lambda: load(study.assign(**{name: typed})))[1]
+    assert cohort.digest == load(study.assign(**{name: np.where(np.isin(typed, codes), None, typed)})).digest
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "n_blank"),
+    [
+        ("age", [0, *range(60, 89)], 2),
+        ("BMI", [0, *range(20, 34)], 4),
+        ("age", [0, 1, 2], 0),
+        ("spo2", [88, 95, 96, 97, 98, 99], 0),
+        ("mmse_change", [-1, 0, 1, 2, 3, 4], 0),
+    ],
+)
+def test_a_columns_name_and_scale_tell_codes_from_values(study, load, name, values, n_blank):
+    assert load(study.assign(**{name: cycle(*values)})).X[name].isna().sum() == n_blank
+
+
+def test_a_unit_in_just_one_cell_may_be_another_unit(study, load, save, described, by_id):
+    weights = ["180 lbs", *(70 + 9 * NOISE[1:]).round(1)]
+    with pytest.raises(UserError, match="1 values in 'lbs'"):
+        load(study.assign(weight=weights))
+    cohort = described(save(study.assign(weight=weights)), label="dx", units={"weight": {"lbs": 0.45}})
+    assert by_id(cohort, "weight")[0] == 81
+    assert by_id(load(study.assign(weight_kg=["81 kg", *weights[1:]])), "weight_kg")[0] == 81
+
+
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [("<LOD (0.5)", "<LOD"), ("less than 900", "<900"), ("1700 or more", ">=1700"), ("1234.5*", 1234.5)],
+)
+def test_a_limit_in_words_is_that_limit(study, load, typed, plain):
+    first, second = (load(study.assign(tau=[cell, *study["tau"][1:]])) for cell in (typed, plain))
+    assert first.digest == second.digest and first.X["tau"].notna().all()
+
+
+@pytest.mark.parametrize("typed", [["28/30", *range(29)], ["~20", *range(29)], ["Yes", "No", *[1, 2] * 29]])
+def test_a_cell_that_holds_some_amount_is_never_blanked_or_guessed(study, load, typed):
+    with pytest.raises(UserError, match="'score' mixes numbers"):
+        load(study.assign(score=cycle(*typed)))
+
+
+def test_small_percentages_keep_one_scale(study, load):
+    points = cycle(*np.arange(2, 80, 3) / 10)
+    signed = load(study.assign(share=[f"{p}%" for p in points]))
+    assert signed.read(study[:3].assign(share=["1.2%", 1.2, 5]))["share"].tolist() == [0.012, 0.012, 0.05]
+    bare = load(study.assign(share=cycle(0.2, 0.3, 0.4, 0.6)))
+    assert bare.read(study[:2].assign(share=["0.4%", "40%"]))["share"].tolist() == [0.4, 0.4]
+    assert load(study.assign(share=cycle(0.2, "0.3%", "0.4%", 0.6))).digest == bare.digest
+
+
+def test_a_column_may_have_any_name(study, load):
+    assert load(study.assign(**{"impossible values": NOISE})).X["impossible values"].notna().all()

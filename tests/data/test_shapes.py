@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from openpyxl import Workbook
+from openpyxl import Workbook, load_workbook
 
 from adml.data.building.template import describe
 from adml.data.load import load_cohort
@@ -232,3 +232,85 @@ def test_init_shows_decisions_that_can_be_uncommented(wide, study, save, tmp_pat
         (tmp_path / "cohort.yaml").write_text(version)
         digests.append(load_cohort(tmp_path / "cohort.yaml").digest)
     assert digests[0] == digests[1]
+
+
+def test_a_long_tables_units_and_signs_belong_to_its_values(wide, load, save):
+    long = long_of(wide, "LBTESTCD", "LBSTRESN").merge(wide[["subject", "dx"]]).assign(unit="pg/mL")
+    lowest = long["LBSTRESN"] < -1.5
+    signed = long.assign(LBSTRESN=long["LBSTRESN"].mask(lowest, -1.5), operator=np.where(lowest, "<", "="))
+    cohort = load(signed)
+    assert (
+        cohort.digest == load(wide.map(lambda v: "<-1.5" if isinstance(v, float) and v < -1.5 else v)).digest
+    )
+    assert len(cohort.read(save(signed.assign(unit="pg/ml"), "new.csv"))) == 60
+    with pytest.raises(UserError, match=r"was in pg/ml in training.*'ng/ml'"):
+        cohort.read(save(signed.assign(unit="ng/ml"), "new.csv"))
+
+
+def test_redcaps_enrolment_and_baseline_are_one_visit(study, load, save, described, assert_read_again):
+    people = study.assign(record_id=range(1, 61))
+    events = {
+        "enrollment_arm_1": people[["record_id", "dx", "age"]].assign(tau=people["tau"][:9] + 50),
+        "baseline_arm_1": people[["record_id", "tau"]],
+        "year_1_arm_1": people[["record_id"]].assign(tau=1.5, dx="AD"),
+    }
+    export = pd.concat([rows.assign(redcap_event_name=name) for name, rows in events.items()])
+    cohort = described(save(export.sort_index(kind="stable"), "export.csv"), label="dx", visits="first")
+    assert cohort.digest == load(study[["dx", "age", "tau"]]).digest
+    assert_read_again(cohort, [save(export[:120])])
+
+
+def test_an_answered_question_does_not_hide_an_error(redcap, save, described):
+    again = redcap[redcap["tau"].notna()][:10].assign(redcap_repeat_instance=2)
+    path = save(pd.concat([again, redcap, again.assign(redcap_repeat_instrument="mri", tau=None)]))
+    with pytest.raises(UserError, match="no column 'absent'"):
+        described(path, label="absent", visits="all")
+
+
+def test_a_second_header_in_another_order_stops_the_run(study, tmp_path):
+    swapped = study[30:][["subject", "dx", "tau", "sex", "age", "ratio", "town"]]
+    (tmp_path / "a.csv").write_text(study[:30].to_csv(index=False) + swapped.to_csv(index=False))
+    with pytest.raises(UserError, match=r"Row 32 .* second header"):
+        load_cohort(tmp_path / "a.csv", label="dx")
+
+
+@pytest.mark.parametrize(
+    ("lower", "names"), [(["L", "R"], ["L", "R"]), ([2019, 2020], ["size 2019", "size 2020"])]
+)
+def test_short_and_numeric_names_under_a_title_are_names(study, described, tmp_path, lower, names):
+    top = [["subject", "dx", "size", None], [None, None, *lower]]
+    path = workbook(tmp_path / "a.xlsx", data=[*top, *rows_of(study[["subject", "dx", "tau", "age"]])[1:]])
+    cohort = described(path, label="dx")
+    assert cohort.layout.columns == names and not cohort.dropped
+
+
+def test_a_cell_merged_downwards_stands_in_each_of_its_rows(study, load, described, tmp_path):
+    book = load_workbook(path := workbook(tmp_path / "a.xlsx", data=rows_of(study.sort_values("dx"))))
+    for cells in ("B2:B31", "B32:B61"):
+        book.active.merge_cells(cells)
+    book.save(path)
+    assert described(path, label="dx").digest == load(study).digest
+
+
+def test_ids_match_without_their_leading_zeros(study, save, load, described):
+    study["subject"] = [f"{i:03}" for i in range(70, 130)]
+    lab = study[["subject", "tau"]].astype({"subject": int})
+    cohort = described(save(study.drop(columns="tau"), "people.csv"), save(lab, "lab.csv"), label="dx")
+    assert cohort.digest == load(study).digest and "070" in cohort.ids
+
+
+def test_a_tables_own_row_number_is_not_taken_for_the_person(study, save, load, described, pasted):
+    study = study.drop(columns="subject").assign(id=range(1, 61))
+    lab = study[["id", "tau"]][::-1].rename(columns={"id": "patient_id"}).assign(id=range(1, 61))
+    files = save(study.drop(columns="tau"), "people.csv"), save(lab, "lab.csv")
+    assert pasted(lambda: described(*files, label="dx", id="id"))[1].digest == load(study).digest
+
+
+def test_tables_with_the_same_columns_are_not_stacked(study, save, described):
+    with pytest.raises(UserError, match="put these rows into one file"):
+        described(save(study[:30], "a.csv"), save(study[30:], "b.csv"), label="dx")
+
+
+def test_initials_are_no_row_of_totals(study, load):
+    initials = [a + b for a in "ABCDEFGH" for b in "KLMNOPQR"][:59]
+    assert len(load(study.assign(subject=[*initials, "SD"])).X) == 60

@@ -18,7 +18,8 @@ def test_one_wild_value_does_not_distort_the_other_rows():
     wild = X.assign(r0=np.r_[1e15, X.r0[1:]])
     assert np.abs(matrix(wild)[1:] - matrix(X)[1:]).max() < 0.5
     table = Table.fit(wild, LAYOUT, Preprocessing())
-    assert np.argwhere(table.far_out(table.encode(wild))).tolist() == [[0, 0]]
+    raw, flagged = table.encode_and_flag(wild)
+    assert np.argwhere(flagged).tolist() == [[0, 0]] and np.isnan(raw[0, 0])
 
 
 def test_numbers_as_text_and_other_letter_case_mean_the_same():

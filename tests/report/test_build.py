@@ -105,9 +105,9 @@ def test_one_model_over_sites_is_pooled_and_a_site_of_one_class_is_undefined(mak
     p = evidence.best.probabilities[0, :, 1]
     assert metrics["only/auc"] == pytest.approx(roc_auc_score(evidence.y, p)) == metrics["corrected_auc"]
     groups = table(tmp_path, "subgroups")
-    assert groups.loc["Site: controls only", "AUC"].startswith("undefined: ")
+    assert groups.loc["Site: controls only", "AUC, pooled"].startswith("undefined: ")
     south = evidence.cohort.X["site"] == "south"
-    assert float(groups.loc["Site: south", "AUC"]) == pytest.approx(
+    assert float(groups.loc["Site: south", "AUC, pooled"]) == pytest.approx(
         roc_auc_score(evidence.y[south], p[south])
     )
     assert float(groups.loc["Site: south", "Sensitivity"]) == (p[south & (evidence.y == 1)] > 0.5).mean()
@@ -126,11 +126,11 @@ def test_perfect_constant_and_identical_models_give_exact_values(make_evidence, 
 @pytest.mark.parametrize(
     ("models", "phrase"),
     [
-        ({"net": ("mffgcn", 3), "plain": ("svm", 0.3)}, "baseline is plain, .* The two differ significantly"),
+        ({"net": ("mffgcn", 3), "plain": ("svm", 0.3)}, "baseline is plain.* The two differ significantly"),
         ({"net": ("mffgcn", 1), "plain": ("svm", 1)}, "do not differ significantly"),
         (
             {"net": ("mffgcn", 0.5), "plain": ("svm", 3)},
-            "itself a simple baseline.* candidate for promotion.* is net",
+            "plain, a simple baseline.* reliance are about net",
         ),
         ({"a": ("gcn", 0), "b": ("gat", 0)}, "not clearly better than chance.* No simple baseline"),
     ],

@@ -85,13 +85,13 @@ def test_a_model_that_scores_differently_once_loaded_is_not_promoted(study, monk
 
 
 def test_after_a_change_to_preprocessing_the_champion_is_refused_and_a_run_replaces_it(study, monkeypatch):
-    first = answer("run", *study, "--models", "weak")["champion"]
+    first = answer("run", *study, "--models", "strong")["champion"]
     transform = Table.transform
     monkeypatch.setattr(Table, "transform", lambda self, raw: transform(self, np.nan_to_num(raw)))
     for command in (["predict", "clinic", "clinic.csv"], ["doctor"], ["doctor", "clinic"]):
         done = invoke(*command)
         assert done.exit_code == 1 and "does not reproduce" in done.stderr and "`adml run`" in done.stderr
-    assert answer("run", *study, "--models", "weak")["champion"]["version"] > first["version"]
+    assert answer("run", *study, "--models", "strong")["champion"]["version"] > first["version"]
     assert invoke("predict", "clinic", "clinic.csv").exit_code == 0
 
 

@@ -108,19 +108,22 @@ def build(
 ) -> Cohort:
     """With `trained`, the features are that model's, read by its recipe. `frame` stands for the one table."""
     asked: list[Question] = []
+    contents: list[Content] = [table.file for table in spec.tables] if frame is None else [frame]
+
+    def still_open() -> list[Question]:
+        """REDCap's question is about a setting that reading does not see."""
+        return [q for q in asked if not (spec.visits and "visits" in q.answers[0].settings)]
+
     try:
-        cohort = _build(
-            spec, [t.file for t in spec.tables] if frame is None else [frame], trained, origin, asked
-        )
+        cohort = _build(spec, contents, trained, origin, asked)
+        if not still_open():
+            return cohort
     except OpenQuestions as error:
         asked += error.questions
     except UserError:
-        if not asked:  # otherwise, it may follow from an answer that was only assumed
+        if not still_open():  # otherwise, it may follow from an answer that was only assumed
             raise
-    # REDCap's question is about a setting that reading does not see.
-    asked = [q for q in asked if not (spec.visits and "visits" in q.answers[0].settings)]
-    if not asked:
-        return cohort
+    asked = still_open()
     questions = {
         (q.table, repr(q.answers)): q.for_its_table() if len(spec.tables) > 1 else q for q in asked[::-1]
     }

@@ -30,7 +30,11 @@ from adml.errors import UserError
 SIGNS = {"+": "pos"} | dict.fromkeys(sorted(DASHES), "neg")
 
 _BAND = re.compile(r"(\d+(?:\.\d+)?) ?(?:-|–|to) ?(\d+(?:\.\d+)?)( ?[a-z%]+)?")
-_AMOUNT = re.compile(r"neg\w*|pos\w*|normal|abnormal|high|low|trace|absent|never|zero|one|two|many|multiple")
+_AMOUNT = re.compile(
+    r"neg\w*|pos\w*|normal|abnormal|high|low|trace|absent|never|zero|one|two|many|multiple|yes|no|true|false|"
+    r"\W*\d+(\.\d+)?\W+\d+(\.\d+)?\W*|(~|ca?\.?|about|approx\w*\.?) ?\d.*"
+)
+_ONLY_UNIT = re.compile(r"y|yrs?|years?(old)?|pts?|points?|mmhg|bpm")  # of what is measured in it
 _PLACE = re.compile(r".*(region|continent|country|race|ethnic|ancestry|origin).*")
 _PREFIXES = {"k": 1e3, "": 1.0, "d": 0.1, "c": 0.01, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
 
@@ -127,17 +131,33 @@ def _scale(unit: str) -> tuple[float, list[str]] | None:
     return sizes[0] / (sizes[1] if len(sizes) > 1 else 1), [p[2] for p in parts if p]
 
 
-def _decide_units(draft: Draft, column: str, counts: Counter[str], bare: np.ndarray) -> None:
-    """`bare` are the column's numbers without a unit."""
+def _decide_units(
+    draft: Draft, column: str, counts: Counter[str], with_unit: np.ndarray, bare: np.ndarray
+) -> None:
+    """`with_unit` and `bare` are the column's numbers that have a unit, and those that have none."""
     recipe, (usual, *_) = draft.recipe, sorted(counts, key=lambda unit: (-counts[unit], unit))
     if list(counts) == ["%"]:  # as in a workbook, unless other cells leave the sign out
-        as_fraction = not (np.abs(bare[~np.isin(bare, recipe.missing.get(column, []))]) > 1).any()
+        bare = np.abs(bare[~np.isin(bare, recipe.missing.get(column, []))])
+        as_fraction = bool(
+            not len(bare) or (bare.max() <= 1 and bare.mean() <= np.abs(with_unit).mean() / 10)
+        )
         recipe.units[column] = {"%": 0.01 if as_fraction else 1.0}
         recipe.fractions += [column] * as_fraction
         return
     declared = recipe.units.get(column, {})
     recipe.units[column] = dict.fromkeys(counts, 1.0) | declared
-    if len(counts) == 1 or counts.keys() <= declared.keys():
+    if counts.keys() <= declared.keys():
+        return
+    if len(counts) == 1:
+        # Someone who writes the unit in just a few cells may do so because it is another.
+        in_header = re.search(rf"(?<![a-z]){re.escape(usual)}(?![a-z])", unit_name(column.replace(" ", "_")))
+        if len(with_unit) < len(bare) and not (in_header or _ONLY_UNIT.fullmatch(usual)):
+            draft.ask(
+                column,
+                f"Column '{column}' has {len(with_unit)} values in '{usual}' and {len(bare)} with no unit.",
+                Answer({"units": {column: {usual: 1}}}, f"if all are in {usual}"),
+                Answer({"units": {column: {usual: "FACTOR"}}}, "with its factor to the others' unit"),
+            )
         return
     answers = [Answer({"exclude": [column]}, "to leave it out")]
     scales = {unit: scale for unit in counts if (scale := _scale(unit))}
@@ -233,9 +253,11 @@ def _is_numbers(draft: Draft, table: RawTable, column: str, must_be: bool) -> bo
     unknown = {u for u in units if not (is_unit(u) or shared or u in recipe.units.get(column, {}))}
     numbers[parsed.rows_of([cell.unit in unknown for cell in cells])] = np.inf
     beyond = parsed.rows_of([bool(cell.sign) and np.isinf(cell.number) for cell in cells])
+    yes_or_no = parsed.rows_of([fold(word) in BOOLEANS for word in words])
+    if not np.isin(numbers[np.isfinite(numbers)], [0, 1, *recipe.missing.get(column, [])]).all():
+        numbers[yes_or_no] = np.inf  # beside 1 and 2, or among counts, yes need not be 1
     strays = np.setdiff1d(np.flatnonzero(np.isinf(numbers)), beyond)
-    yes_or_no = len(parsed.rows_of([fold(word) in BOOLEANS for word in words]))
-    n_numbers = np.isfinite(numbers).sum() - yes_or_no
+    n_numbers = np.isfinite(np.delete(numbers, yes_or_no)).sum()
     signed = len(parsed.rows_of([bool(cell.sign) for cell in cells]))
     banded = 2 * (len(strays) + signed) > len(strays) + n_numbers
     if banded and (bands := _midpoints(table.cells[column].iloc[strays].unique().tolist())):
@@ -249,8 +271,9 @@ def _is_numbers(draft: Draft, table: RawTable, column: str, must_be: bool) -> bo
     if len(strays):
         _decide_strays(draft, table, column, strays, few)
     if known := Counter({unit: count for unit, count in units.items() if unit not in unknown}):
-        bare = np.delete(numbers, parsed.rows_of([bool(cell.unit) for cell in cells]))
-        _decide_units(draft, column, known, bare[np.isfinite(bare)])
+        has_unit = np.isin(np.arange(len(numbers)), parsed.rows_of([bool(cell.unit) for cell in cells]))
+        finite = np.isfinite(numbers)
+        _decide_units(draft, column, known, numbers[finite & has_unit], numbers[finite & ~has_unit])
     _ask_about_blanks(draft, column, words, numbers[np.isfinite(numbers)])
     recipe.open_limits += [column] * limits_collide(parsed, decimal)
     return True

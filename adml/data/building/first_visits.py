@@ -73,6 +73,24 @@ def _by_dates(table: RawTable, person: np.ndarray, asked: list[Question]) -> np.
     return ranks[0].mask(ranks[0].isna().groupby(person).transform("any")).to_numpy()
 
 
+def _check_against_dates(
+    table: RawTable, person: np.ndarray, rank: np.ndarray, names: list[str], asked: list[Question]
+) -> None:
+    """Ask if the first visit by name is not the first by date. A study's own numbering is taken as it is."""
+    if "date" in table.keys or not (found := visit_dates(table)):
+        return
+    first = pd.Series(rank).groupby(person).rank(method="min") == 1
+    late = [
+        first & (dates > dates.groupby(person).transform("min")) for dates in date_readings(found[0]).values()
+    ]
+    if late and all(rows.any() for rows in late):
+        dates, where = found[0].name, table.where("", int(late[0].argmax()))
+        answers = [Answer({"visit": dates}, "to go by the dates")]
+        answers.append(Answer({"visit_order": names}, "to go by the visits' names"))
+        text = f"In {where}, a person's first visit by name is not their first by '{dates}'."
+        asked.append(Question(text, answers))
+
+
 def first_visits(table: RawTable, order: list[str], asked: list[Question]) -> tuple[RawTable, list[str]]:
     """The table with one row a person, and the order of the visits' names where they are few.
 
@@ -83,6 +101,8 @@ def first_visits(table: RawTable, order: list[str], asked: list[Question]) -> tu
     named = visit is not None and not visit.dropna().iloc[:50].str.fullmatch(DATE).all()
     rank, names = _by_names(visit, person, order) if named else (np.full(len(table), np.nan), [])
     rank = np.where(np.bincount(person)[person] == 1, 0, rank)
+    if named and not order:
+        _check_against_dates(table, person, rank, names, asked)
     if (unsettled := np.isin(person, person[np.isnan(rank)])).any():
         rank = np.where(unsettled, np.nan if order else _by_dates(table, person, asked), rank)
     if np.isnan(rank).any():

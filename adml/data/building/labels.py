@@ -32,11 +32,15 @@ _PHRASES = {  # for longer names, the first that matches
     r"(cognitively |cognition |elderly |aged |age matched |older )?"
     r"(normal|healthy|unimpaired|intact|controls?)"
     r"( (cognition|cognitive( function| status)?|controls?|age?ing|elderly|subjects?|group|volunteers?))*|"
-    r"(no|not|non|without) (cognitive(ly)? )?(impairment|impaired|decline|dementia)": 0,
+    r"(no|not|non|without) (cognitive(ly)? )?(impairment|impaired|decline|dementia)|\w+ free": 0,
     r"subjective .*": 1,
     r"(?!(non?|not) ).*\b(mci|mild cognitive impairment)\b.*": 3,
     r"(?!(non?|not|pre|at risk)).*\b(dementia|alzheimer( ?s)? disease)\b.*": 5,
 }
+_MAY_BE_NO_LABEL = re.compile(
+    r"excluded?|withdr[ae]wn?|drop(ped)?[- ]?out|lost\b.*|ltfu|screen(ing)? fail\w*|n[./]?d|no diagnosis|"
+    r"unclassifi\w+|unclear|uncertain|indeterminate|undiagnosed|deferred|77+|9+[5-8]"
+)
 _UNKNOWN = 4.5  # after the reference class and before dementia; next to MCI it could be either
 
 
@@ -58,6 +62,11 @@ def labels_of(table: RawTable, column: str, declared: dict[str, str | None]) -> 
     return pd.Series(pd.array(words, dtype="str").take(codes, allow_fill=True), name=column)
 
 
+def _graded(name: str) -> re.Match[str] | None:
+    """The stem and the number of a name such as 1, 2+ or CDR0.5."""
+    return re.fullmatch(r"(.*?)(-?\d+(\.\d+)?)\+?", fold(name))
+
+
 def _unlabelled(label: pd.Series, listed: set[str], asked: list[Question]) -> pd.Series:
     """Blanks, words such as 'pending', and codes such as -99. A value under `classes` is a label."""
     counts = label.value_counts().sort_index()
@@ -65,18 +74,27 @@ def _unlabelled(label: pd.Series, listed: set[str], asked: list[Question]) -> pd
     unwanted = [name for name in counts.index if NO_ANSWER.fullmatch(fold(name))]
     worded = len(counts) - len(numeric) - len(unwanted)
     codes = [name for name in numeric if re.fullmatch(r"-\d+|9+|88+", name)] if worded > 1 else []
-    if not worded and not listed and 2 < len(numeric) <= MAX_CLASSES:
+    left = [name for name in counts.index if name not in (*unwanted, *codes)]
+    if listed or len(left) > MAX_CLASSES:
+        doubtful = []
+    elif worded:
+        doubtful = [name for name in left if _MAY_BE_NO_LABEL.fullmatch(fold(name))]
+        doubtful += [name for name in left if name in numeric and worded > 1 and name not in doubtful]
+        doubtful = doubtful if len(left) - len(doubtful) > 1 and not all(map(_graded, left)) else []
+    else:
         numeric.sort(key=float)
         found = likely_codes(np.array(numeric, dtype=float), counts[numeric].to_numpy())
-        if codes := [name for name in numeric if float(name) in found]:
-            others = [name for name in numeric if name not in codes]
-            answers = [Answer({"missing": {label.name: codes}}, "if those rows have no label")]
-            answers.append(
-                Answer({"classes": [*others, *codes]}, "if it is a class; put the reference first")
-            )
-            asked.append(
-                Question(f"Label '{label.name}' holds {some(codes)}, which looks like a code.", answers)
-            )
+        doubtful = [name for name in numeric if float(name) in found]
+    if doubtful:
+        others = sorted((name for name in left if name not in doubtful), key=_rank)
+        answers = [Answer({"missing": {label.name: doubtful}}, "if those rows have no label")]
+        answers.append(Answer({"classes": [*others, *doubtful]}, "if it is a class; put the reference first"))
+        answers.append(
+            Answer({"values": {label.name: dict.fromkeys(doubtful, "CLASS")}}, "if it is one of the others")
+        )
+        text = f"Label '{label.name}' holds {some(doubtful)} beside {some(others)}. It may be no class."
+        asked.append(Question(text, answers))
+        codes += doubtful
     return label.isna() | label.isin([name for name in (*unwanted, *codes) if fold(name) not in listed])
 
 
@@ -140,11 +158,11 @@ def reference_class(names: list) -> int:
 
 def _by_words(names: list[str]) -> tuple[list[str], bool]:
     """The classes in their likely order, and whether the names settle which is the reference."""
-    graded = [re.fullmatch(r"(.*?)(-?\d+(\.\d+)?)\+?", fold(name)) for name in names]
+    graded = list(map(_graded, names))
     if all(graded) and len({parts[1] for parts in graded if parts}) == 1:  # 0, 1, 2 or CDR0, CDR0.5
         grade = {name: float(parts[2]) for name, parts in zip(names, graded) if parts}
         lowest = min(grade.values())
-        return sorted(names, key=grade.__getitem__), lowest == 0 or (lowest < 0 and len(names) == 2)
+        return sorted(names, key=grade.__getitem__), lowest == 0 or sorted(grade.values()) == [-1, 1]
     names = sorted(names, key=_rank)
     lowest, second, *_ = ranks = [_rank(name) for name in names]
     if len(names) == 2:

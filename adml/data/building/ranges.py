@@ -10,23 +10,23 @@ from adml.data.building.columns import Draft, places
 from adml.data.plausible import LARGEST, reach
 from adml.data.questions import Answer
 from adml.data.reading.cells import key
-from adml.data.reading.numbers import written
+from adml.data.reading.numbers import NUMBER, written
 from adml.data.reading.raw_table import RawTable
 from adml.data.recipe import BLANKED
 from adml.data.studies.items import Item
 
-_INSTRUMENTS = {
+_NEVER_ZERO = {"(nacc|pt)?age(_at_.*)?": (0, 120), "bmi": (0, 80)}  # unless centred or coded
+_INSTRUMENTS = _NEVER_ZERO | {
     "(nacc|k-?)?mmse|mms|mini_?mental|(nacc)?moca|faq|gds(-?(15|30))?": (0, 30),
     "adas(-?_?cog)?(_?1[134])?": (0, 90),
     "ace(-?_?(r|iii|3))?|3ms": (0, 100),
     "npi": (0, 144),
     "npi-?_?q": (0, 36),
-    "(nacc|pt)?age(_at_.*)?": (0, 120),
     "(years?_(of_)?)?(pt)?(edu|educ|educat|education|schooling)": (0, 40),
-    "bmi": (0, 80),
     "apoe_?[eε]?4(_(count|alleles))?": (0, 2),
 }
 _AROUND = r"((bl|baseline|total)_)?({})([_.-]?\(?(total|tot|score|sum|raw|bl|baseline|years|yrs|y)\)?)*"
+_SIGNED = re.compile(r".*(change|diff|delta|slope|decline|gain|loss|Δ|δ).*")
 _REPEATED = [float(digit * n) for digit in "56789" for n in range(2, 9)]  # 55 to 99999999
 _NINES = [10.0**n - k for n in range(2, 9) for k in range(1, 6)]  # 95 to 99, 995 to 999, and so on
 _HIGH_CODES = np.unique([*_NINES, *_REPEATED[7:], 88.8, 99.9, 888.8, 999.9, 99.99, 999.99, 555, 5555])
@@ -44,7 +44,8 @@ def _instrument_range(column: str, distinct: np.ndarray, counts: np.ndarray) -> 
                 np.isin([-1, -2, -3], distinct).all() and high > 2 and distinct[inside].max(initial=0) < 10
             )
             agrees = unexplained <= max(1, 0.02 * counts[inside].sum()) and not negative_scale
-            return (low, high) if agrees and inside.any() else None
+            never_zero = names in _NEVER_ZERO and distinct[distinct > 0].min(initial=np.inf) >= 12
+            return (1 if never_zero else low, high) if agrees and inside.any() else None
     return None
 
 
@@ -55,9 +56,11 @@ def _low_codes(distinct: np.ndarray, counts: np.ndarray, coded: np.ndarray) -> n
     rest = distinct[~run]
     if not run.any() or not len(rest):
         return distinct[:0]
-    if rest[0] < 0 or np.isin([-1, -2, -3], distinct).all():
+    if rest[0] < 0 or (rest[0] <= 1 and np.isin([-1, -2, -3], distinct).all()):
         rest = distinct[~run | (distinct > -9)]
-        return distinct[run & (distinct < rest[0] - max(2 * np.ptp(rest), 4))]
+        # Among values with decimals, a whole one that repeats need not lie as far out.
+        spreads = np.where((counts > 1) & (rest % 1).any(), 0.25, 2)
+        return distinct[run & (distinct < rest[0] - np.maximum(spreads * np.ptp(rest), 4))]
     # -1, 0 and 1 are a scale, as are -2 to 2, unless the negative end is rare.
     mirrored = np.array_equal(distinct, -distinct[::-1]) and distinct[0] >= -2
     return distinct[:0] if mirrored and counts[run].sum() > 0.15 * counts.sum() else distinct[run]
@@ -69,11 +72,14 @@ def _high_codes(distinct: np.ndarray, counts: np.ndarray, coded: np.ndarray) -> 
     for first in np.flatnonzero(top[1:]) + 1:
         rest, code, n = distinct[:first], distinct[first], counts[first:].sum()
         rest = rest[(rest >= 0) | ~coded[:first]]
-        if not len(rest):
+        if not len(rest) or rest[0] >= 0.8 * code:  # as with percentages from 88 to 99
             continue
         gap, spread = code - rest[-1], np.ptp(rest)
         if code < 10:  # 9 among answers from 0 to 5
-            apart = gap >= 3 and not (rest % 1).any() and (n > 2 or gap >= 7) and gap >= spread
+            crowd = n >= counts[first - 1] and len(rest) == spread + 1  # unlike the tail of a count
+            apart = gap >= 3 and not (rest % 1).any() and (n > 2 or gap >= 7) and (gap >= spread or crowd)
+        elif n > 1 and code in _PLAIN_CODES[1:]:
+            apart = gap > max(spread / 10, 5)
         elif n > 2:
             apart = gap > max(spread / 2, 5)
         else:
@@ -89,9 +95,7 @@ def likely_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
     if len(distinct) < 2 or not coded.any():
         return []
     # Among measurements that hardly ever repeat, a crowd at 999 stands out wherever it lies.
-    crowded = np.isin(np.abs(distinct), _PLAIN_CODES) & (
-        counts >= max(3, 2 * counts[~coded].max(initial=len(counts)))
-    )
+    crowded = np.isin(np.abs(distinct), _PLAIN_CODES) & (counts >= max(3, 2 * counts[~coded].max(initial=0)))
     crowded &= (counts[~coded] == 1).sum() > 0.6 * (~coded).sum()
     found = {*_low_codes(distinct, counts, coded), *_high_codes(distinct, counts, coded), *distinct[crowded]}
     return sorted(map(float, found))
@@ -124,7 +128,12 @@ def decide_range(
         draft.notes.append((column, f"{places(table, column, rows)}: impossible, read as blank."))
     distinct, counts = distinct[usual], counts[usual]
     settled = [written(cell).number for cell in recipe.values.get(column, {}).values()]
-    codes = [] if known else [code for code in likely_codes(distinct, counts) if code not in settled]
+    codes = [] if item else likely_codes(distinct, counts)
+    # A statistics file labels the codes among its numbers, in words that may be any.
+    labelled = [float(code) for code in table.labels.get(column, {}) if re.match(NUMBER, code)]
+    codes += [] if item else [c for c in labelled if c in _CODES and c in distinct and not 0 <= c < 10]
+    lowest = -100 if _SIGNED.fullmatch(key(column)) else 0
+    codes = sorted(c for c in set(codes) if c not in settled and not (lowest <= c < 0 and c != -99))
     if codes:
         spelt, n = (
             [int(code) if code.is_integer() else code for code in codes],

@@ -169,7 +169,8 @@ def _included(
                 rows := forms[0].eq(fold(spelling(category))) | forms[1].eq(fold(spelling(category)))
             ).any():
                 found = some(sorted(values.dropna().unique()))
-                raise UserError(f"No row has '{category}' in column '{column}'. It holds {found}.")
+                hint = " A range is written {min: 60, max: 80}." if category[-1:].isdigit() else ""
+                raise UserError(f"No row has '{category}' in column '{column}'. It holds {found}.{hint}")
             kept |= rows
         table = table.drop(~kept, f"{column} not among the included values")
     return table

@@ -18,12 +18,13 @@ NO_ANSWER = re.compile(
     r"unk(nown)?|refus(ed|al)|declined|pending|awaiting.*|tb[acd]|qns|missing .*|(system )?missing|"
     r"not (yet )?(done|available|applicable|assessed|known|tested|measured|recorded|collected|determined)|"
     r"not (yet )?(diagnosed|administered|reported|stated|answered|asked)|no (data|answer|sample|response)|"
-    r"(do not|don['’]?t) know|undetermined|unavailable|untested|n/?k|\?+"
+    r"(do not|don['’]?t) know|undetermined|unavailable|untested|inapplicable|prefers? not to \w+|n/?k|\?+"
 )
 _NEEDLESS_END = re.compile(r"^(-?\d+)\.0+$|([^\W\d])\.$")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN = _FULL_WIDTH | dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
-_PLUS = re.compile(r"\(?([1-4]?\++|\+/?-|±)\)?")
+_PLUS = re.compile(r"\(?(\++|\+/?-|±)\)?")
+_GRADED_PLUS = re.compile(r"[1-4]\+")
 
 
 def tidy(text: object) -> str:
@@ -91,13 +92,14 @@ def to_text(values: pd.Series, answers: Collection[str] = ()) -> pd.Series:
 
 
 def dash_is_an_answer(spellings: Iterable[str]) -> bool:
-    """Whether '-' means "negative" in a column with these spellings, as it does beside '+'."""
+    """Whether '-' means "negative" among these spellings: beside '+', or beside a yes that has no no."""
     others = {word.casefold() for word in spellings} - BLANKS
-    plus = {word for word in others if _PLUS.fullmatch(word)}
-    if others & {"neg", "negative", "no", "0"}:
-        return False
-    ticks = {"pos", "positive", "yes", "y", "x", "present", "✓", "1"}
-    return 2 * len(plus) >= len(others) > 0 or (len(others) == 1 and others <= ticks)
+    graded = set(filter(_GRADED_PLUS.fullmatch, others))
+    if any(map(_PLUS.fullmatch, others)) or len(graded) > 1:
+        return True
+    yes = graded | (others & {"pos", "positive", "yes", "y", "x", "present", "✓", "1"})
+    no = others & {"neg", "negative", "no", "n", "absent"}
+    return len(yes) == 1 and not no and len(others) <= 3 and not any(map(str.isdigit, others - yes))
 
 
 def one_spelling(text: pd.Series) -> pd.Series:

@@ -40,6 +40,9 @@ def names_of(frame: pd.DataFrame) -> list[str]:
 
 
 def in_memory(name: str, frame: pd.DataFrame) -> Dataset:
+    """An index with a name, such as the ids, counts as a column."""
+    if named := [level for level in frame.index.names if level and level not in frame.columns]:
+        frame = frame.reset_index(named)
     header = names_of(frame)
     return header, len(frame), lambda chosen: frame_table(name, frame.loc[:, np.isin(header, chosen)])
 
@@ -65,7 +68,7 @@ def _means_blank(label: str) -> bool:
 def _with_labels(
     name: str, frame: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]], missing: Mapping[str, list]
 ) -> RawTable:
-    """Blank the codes that the file declares missing, or labels so, and keep the other value labels.
+    """With the codes that the file declares missing, or labels so, and the other value labels.
 
     `missing` holds ranges, as pairs of ends.
     """
@@ -75,7 +78,7 @@ def _with_labels(
         absent = {code for code, label in own.items() if _means_blank(label)}
         for low, high in missing.get(column, []):
             absent |= {v for v in {low, high, *frame[column].dropna()} if low <= v <= high}
-        frame[column] = frame[column].mask(frame[column].isin(absent))
+        frame[column] = frame[column].mask(frame[column].isin([c for c in absent if isinstance(c, str)]))
         codes[column] = sorted(
             float(code) for code in absent if not isinstance(code, str) and np.isfinite(code)
         )

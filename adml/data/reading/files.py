@@ -103,6 +103,7 @@ def _data_rows(name: str, header: list[str], rows: Rows, n_chosen: int, short: l
     width, keys = len(header), [key(title) for title in header if not title.startswith("unnamed_")]
     limit = min(MAX_LINES, MAX_CELLS // max(1, n_chosen))
     named = next((i for i, title in enumerate(header) if not title.startswith("unnamed_")), 0)
+    titles = {title.casefold() for title in header}
     for count, (number, row) in enumerate(rows):
         if count == limit:
             require_size(name, count + 1, n_chosen, MAX_LINES)
@@ -115,9 +116,16 @@ def _data_rows(name: str, header: list[str], rows: Rows, n_chosen: int, short: l
                 "column a header, and put quotes around cells that hold the separator."
             )
         # Files that were joined end to end repeat their header, byte-order mark and all.
-        may_repeat = row[named].strip("\ufeff ").casefold() == header[named].casefold()
-        if not may_repeat or list(filter(None, map(key, row))) != keys:
-            yield number, row
+        if row[named].strip("\ufeff ").casefold() in titles:
+            own = list(filter(None, map(key, row)))
+            if own == keys:
+                continue
+            if len(set(own) & set(keys)) > max(2, len(keys) / 2):
+                raise UserError(
+                    f"Row {number} of {name} is a second header, whose columns differ from the first's. "
+                    "Give all parts of the table the same columns, in the same order."
+                )
+        yield number, row
 
 
 def _to_columns(rows: Rows, positions: list[int]) -> tuple[list[int], list[pa.ChunkedArray]]:
@@ -175,6 +183,23 @@ def _of_dataset(name: str, dataset: datasets.Dataset, reading: Reading) -> Opene
     return Opened(name, header, reading, partial(_by_library, name, load), size=size)
 
 
+def _of_sheet(name: str, cells: list[list], merges: list, reading: Reading, known: Set[str]) -> Opened | None:
+    """Below the header, a cell that is merged downwards stands in each of its rows."""
+
+    def opened() -> Opened | None:
+        return _of_rows(
+            name, ([cell_text(cell) for cell in row] for row in cells), reading, known, len(cells)
+        )
+
+    if not (plain := opened()) or not merges:
+        return plain
+    for (top, column), (bottom, _) in merges:
+        if top >= max(plain.reading.header):
+            for row in cells[top + 1 : bottom + 1]:
+                row[column : column + 1] = cells[top][column : column + 1]
+    return opened()
+
+
 def _sheets(path: Path, name: str, reading: Reading, known: Set[str]) -> dict[str, Opened | None]:
     """A workbook's sheets or an R file's tables. Hidden and empty ones are None, unless asked for."""
     if path.suffix.lower() in datasets.R_FILES:
@@ -189,10 +214,13 @@ def _sheets(path: Path, name: str, reading: Reading, known: Set[str]) -> dict[st
         shown = about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
         found[about.name] = None
         if key(about.name) == key(reading.sheet) if reading.sheet else shown:
-            sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+            has_merges = path.suffix.lower() != ".ods"
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=has_merges)
             require_size(name, sheet.height, sheet.width, MAX_LINES)
-            rows = ([cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False))
-            found[about.name] = _of_rows(name, rows, reading, known, sheet.height)
+            merges = sheet.merged_cell_ranges if has_merges else []
+            found[about.name] = _of_sheet(
+                name, sheet.to_python(skip_empty_area=False), merges, reading, known
+            )
     return found
 
 

@@ -39,8 +39,8 @@ def _continues(upper: Row, lower: Row, below: list[Row]) -> bool:
     """Whether `lower` holds names too: it tells more columns apart, and has words above numbers."""
     if len(set(_stacked([upper, lower])[1:]) - {""}) <= len(set(upper[1:]) - {""}):
         return False
-    if any(map(_is_number, lower)):
-        return False
+    if any(map(_is_number, lower)):  # such as years, under a title that is merged across them
+        return not lower[0] and bool(upper[0]) and any(b and not a for a, b in zip_longest(upper, lower))
     return any(_is_word(name) and _is_number(cell) for row in below[:5] for name, cell in zip(lower, row))
 
 
@@ -60,7 +60,7 @@ def _names(rows: list[Row]) -> Row:
         counts, title = Counter(map(key, names)), ""
         for i, (above, name) in enumerate(zip_longest(_stacked(rows[:-1]), names, fillvalue="")):
             title = above or title
-            if name and counts[key(name)] > 1 and title not in ("", name):
+            if name and (counts[key(name)] > 1 or _is_number(name)) and title not in ("", name):
                 names[i] = f"{title} {name}"
     return [name or f"unnamed_{i + 1}" for i, name in enumerate(names)]
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from adml.data.questions import Answer, OpenQuestions, Question, some
+from adml.data.reading.cells import key
 from adml.data.reading.raw_table import RawTable
 from adml.data.reading.visits import place_of
 from adml.errors import UserError
@@ -19,6 +20,7 @@ def join(left: RawTable, right: RawTable, max_gap_days: int) -> RawTable:
     if not _people(left).dropna().isin(_people(right)).any():
         # FreeSurfer's longitudinal tables name both the scan and the person; the other table may hold either.
         left, right = (t.with_keys(id=t.keys["person"]) if "person" in t.keys else t for t in (left, right))
+    right = _with_ids_as_in(left, right)
     shared = set(left.keys) & set(right.keys)
     if "date" in shared and "visit" not in shared:
         how, (ours, theirs) = (
@@ -31,6 +33,11 @@ def join(left: RawTable, right: RawTable, max_gap_days: int) -> RawTable:
             _by_key(left, right, "visit" in shared),
         )
     unmatched = _unmatched_visits(left, right, none_matched=not len(ours)) if "visit" in shared else ""
+    if not len(ours) and set(map(key, right.origin)) == set(map(key, left.origin)):
+        raise UserError(
+            f"{left.name} and {right.name} have the same columns and different people. A cohort's tables are "
+            "joined side by side, so put these rows into one file."
+        )
     if not len(ours):
         raise UserError(
             f"No row of {right.name} matches {left.name} by {how}. Their ids look like '{_shape(right)}' and "
@@ -50,6 +57,16 @@ def join(left: RawTable, right: RawTable, max_gap_days: int) -> RawTable:
 
 def _people(table: RawTable) -> pd.Series:
     return table.keys["id"].str.casefold()
+
+
+def _with_ids_as_in(left: RawTable, right: RawTable) -> RawTable:
+    """A spreadsheet turns 007 into 7. Such ids match, unless a table has both."""
+    ours, theirs = (pd.Series(table.keys["id"].dropna().unique(), dtype="str") for table in (left, right))
+    bare, their_bare = (ids.str.replace(r"^0+(\d+)$", r"\1", regex=True) for ids in (ours, theirs))
+    if (bare.equals(ours) and their_bare.equals(theirs)) or not (bare.is_unique and their_bare.is_unique):
+        return right
+    spelling = their_bare.map(ours.set_axis(bare)).fillna(theirs).set_axis(theirs)
+    return right.with_keys(id=right.keys["id"].map(spelling).astype("str"))
 
 
 def _shape(table: RawTable) -> str:

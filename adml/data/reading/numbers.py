@@ -33,6 +33,12 @@ _BELOW = re.compile(
     rf"(<=?|below|under) ?{_LIMIT}|bdl|bl[dq]|blo[dq]|bql|oor ?<|undetect\w+|no[nt].?detect\w*"
 )
 _ABOVE = re.compile(rf"(>=?|above|over) ?{_LIMIT}|adl|alq|aloq|oor ?>|saturated")
+_SIGNS_IN_WORDS = {
+    re.compile(r"(?:less than|below|under) (\d.*)"): "<",
+    re.compile(r"(?:(?:more|greater|older) than|above|over) (\d.*)"): ">",
+    re.compile(r"(\d+) (?:or|and) (?:less|fewer|below|under|younger)"): "<=",
+    re.compile(r"(\d+) (?:or|and) (?:more|above|over|older)"): ">=",
+}
 _QUANTITY = r"[kdcmμunpf]?(g|l|mol|m|m\^?[23]|m?i?u|eq|s|v|hz|pa|bq)|cc|cells|copies|min"
 _UNIT = re.compile(
     rf"({_QUANTITY})?(/({_QUANTITY}))*|%|°\w?|mmhg|bpm|lbs?|in|sec|seconds?|minutes?|h|hours?|days?|weeks?|"
@@ -80,6 +86,10 @@ def written(cell: str, decimal: str = ".") -> Written:
     if text in BOOLEANS:
         return Written(BOOLEANS[text])
     text = text.removeprefix("'").replace("−", "-").replace("≤", "<=").replace("≥", ">=")
+    text = re.sub(r"(?<=[a-z]) ?\([^a-z]*\)$|(?<=\d)\*+$", "", text)  # as in '<LOD (0.5)' and '4.5*'
+    for phrase, sign in _SIGNS_IN_WORDS.items():
+        if found := phrase.fullmatch(text):
+            text = sign + found[1]
     if _BELOW.fullmatch(text) or _ABOVE.fullmatch(text):
         return Written(np.inf, "<" if _BELOW.fullmatch(text) else ">")
     text = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", text)  # a spreadsheet's other formats for negatives

@@ -156,6 +156,12 @@ class RawTable:
         }
         return replace(self, cells=self.cells.set_axis(header, axis=1), **by_column)
 
+    def without_codes(self, spared: Mapping[str, list[float]]) -> "RawTable":
+        """With blanks for what the file calls missing. `spared` lists exceptions by the column's key."""
+        codes = {c: [v for v in own if v not in spared.get(key(c), ())] for c, own in self.codes.items()}
+        blanked = {c: self.cells[c].mask(np.isin(self.numbers(c), own)) for c, own in codes.items() if own}
+        return replace(self, cells=self.cells.assign(**blanked), codes=codes) if codes else self
+
     def named(self, name: str) -> "RawTable":
         """One file's table under another name."""
         rows = self.rows.set_axis([name], axis=1)

@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from adml.data.questions import Answer, Question
+from adml.data.questions import Answer, Question, some
 from adml.data.reading.cells import cell_text, fold, key, one_spelling, spelling, tidy, to_text
 from adml.data.reading.files import require_size
+from adml.data.reading.numbers import unit_name
 from adml.data.reading.raw_table import RawTable, groups_of
 from adml.data.reading.settings import Reading
-from adml.data.reading.visits import DATE, names_a_visit
+from adml.data.reading.visits import DATE, VISIT, names_a_visit
 from adml.errors import UserError, did_you_mean
 
 SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median", "sd", "std", "stdev"}
@@ -31,13 +32,21 @@ _NAMES = (
     ),
     *(
         "measure(ment)?|feature|item",
-        "(lab_?)?test(cd)?",
+        "(lb|lab_?)?test(cd)?",
         "region|roi|structure|structname",
         "target|name|key",
     ),
 )
-_VALUES = ("npx", "value|aval", "result", "conc(entration)?", "level|score|intensity|abundance|expression")
+_VALUES = (
+    "npx",
+    "value|aval|lbstresn",
+    "result|lborres",
+    "conc(entration)?",
+    "level|score|intensity|abundance|expression",
+)
 _OCCASIONS = re.compile(r".*(visit|wave|phase|period|time|round|occasion|event|session|follow|month|year).*")
+_UNITS = ("unit", "units", "lbstresu", "lborresu")
+_SIGNS = ("operator", "comparator", "qualifier", "sign")
 _MOST_LONG_COLUMNS = 40
 
 
@@ -72,7 +81,8 @@ def _by_name(patterns: tuple[str, ...], columns: list[str]) -> str | None:
 
 def _subjects(table: RawTable) -> np.ndarray:
     """A code for each person, or for each of their visits."""
-    return groups_of(*(table.keys[name].str.casefold() for name in ("id", "visit") if name in table.keys))
+    keys = [name for name in ("id", "visit", "occasion") if name in table.keys]
+    return groups_of(*(table.keys[name].str.casefold() for name in keys))
 
 
 def long_columns(table: RawTable, reading: Reading, known: Set[str], asked: list[Question]) -> dict[str, str]:
@@ -96,7 +106,8 @@ def long_columns(table: RawTable, reading: Reading, known: Set[str], asked: list
     def holds_occasions(column: str) -> bool:
         text = table.text(column).dropna().drop_duplicates()
         dated = text.str.fullmatch(DATE).mean() > 0.5
-        return bool(_OCCASIONS.fullmatch(key(column)) or dated or text.map(names_a_visit).mean() >= 0.5)
+        named = _OCCASIONS.fullmatch(key(column)) or VISIT.fullmatch(key(column))
+        return bool(named or dated or text.map(names_a_visit).mean() >= 0.5)
 
     candidates = [c for c in varying if may_name(c) and key(c) not in known]
     usual = table.column(reading.names_from) if reading.names_from else _by_name(_NAMES, candidates)
@@ -107,7 +118,7 @@ def long_columns(table: RawTable, reading: Reading, known: Set[str], asked: list
         raise UserError(
             f"Name the two columns of the long table {table.name}: 'names_from:', 'values_from:'."
         )
-    if not names or not (values or 1 <= len(numeric) <= 3 or given):
+    if not names or not (values or 1 <= len(numeric) <= 3 or given or (usual and numeric)):
         return {}
     settled = usual or given or (values and filled[names].nunique() > 2) or filled[names].nunique() >= 8
     if not settled or not (values or len(numeric) == 1):
@@ -121,17 +132,46 @@ def long_columns(table: RawTable, reading: Reading, known: Set[str], asked: list
     return {"shape": "long", "names_from": names, "values_from": values or numeric[0]}
 
 
-def widened(table: RawTable, reading: Reading, expected: list[str]) -> RawTable:
+def units_of(table: RawTable, reading: Reading) -> dict[str, list[str]]:
+    """The units that a long table gives each measure, by the key of its name."""
+    if not (column := table.find(*_UNITS)):
+        return {}
+    names = to_text(table.worded(table.column(reading.names_from or "")))
+    pairs = pd.DataFrame({"name": names, "unit": table.text(column)}).dropna().drop_duplicates()
+    found: dict[str, set[str]] = {}
+    for name, unit in pairs.itertuples(index=False):
+        found.setdefault(key(name), set()).add(unit_name(unit))
+    return {name: sorted(units) for name, units in found.items()}
+
+
+def _full_values(table: RawTable, reading: Reading, trained_units: dict[str, list[str]]) -> pd.Series:
+    """The values with any sign such as '<' from a column beside them, and their unit where it varies."""
+    values, own = table.cells[table.column(reading.values_from or "")], units_of(table, reading)
+    for name, units in own.items():
+        if others := set(units) - set(trained_units.get(name, units)):
+            raise UserError(
+                f"'{name}' was in {' or '.join(trained_units[name])} in training, but {table.name} has it in "
+                f"'{min(others)}'. Convert it."
+            )
+    if mixed := {name for name, units in (own | trained_units).items() if len(units) > 1 and name in own}:
+        text, unit = values.map(cell_text).astype("str"), table.text(table.find(*_UNITS) or "").fillna("")
+        names = to_text(table.worded(table.column(reading.names_from or ""))).map(key)
+        values = text.mask(names.isin(mixed) & text.str.contains(r"\d$"), text + " " + unit)
+    if column := table.find(*_SIGNS):
+        text, sign = values.map(cell_text).astype("str"), table.text(column).fillna("")
+        values = text.mask(sign.str.fullmatch("[<>]=?|[≤≥]") & text.str.match(r"[-\d.]"), sign + text)
+    return values
+
+
+def widened(
+    table: RawTable, reading: Reading, expected: list[str], trained_units: dict[str, list[str]]
+) -> RawTable:
     """A long table with a column for each measure. `expected` measures that it lacks are blank."""
     names_from, values_from = table.column(reading.names_from or ""), table.column(reading.values_from or "")
     table = table.drop(table.keys["id"].isna() | table.text(names_from).isna(), "no id, or no measure named")
-    subject, values = _subjects(table), table.cells[values_from]
+    subject, values = _subjects(table), _full_values(table, reading, trained_units)
     measure, names = pd.factorize(one_spelling(to_text(table.worded(names_from))))
     require_size(table.name, subject.max() + 1, len(names))
-    if units := table.find("unit", "units"):  # so that two units for one measure are noticed
-        text, unit = values.map(cell_text).astype("str"), table.text(units).fillna("")
-        mixed = unit.where(unit != "").str.casefold().groupby(measure).transform("nunique") > 1
-        values = text.mask(mixed & text.str.contains(r"\d$"), text + " " + unit)
     cells = pd.DataFrame({"subject": subject, "measure": measure, "value": values})
     cells = cells[table.filled([values_from])[values_from].notna()].drop_duplicates()
     if len(twice := cells.index[cells.duplicated(["subject", "measure"])]):
@@ -145,7 +185,8 @@ def widened(table: RawTable, reading: Reading, expected: list[str]) -> RawTable:
     wide = {name: values.array.take(rows, allow_fill=True) for name, rows in zip(names, source_row)}
 
     # A column that has one value for each subject, such as the label, stays.
-    others = table.filled([c for c in table.cells.columns if c not in (names_from, values_from, units)])
+    used = (names_from, values_from, table.find(*_UNITS), table.find(*_SIGNS))
+    others = table.filled([c for c in table.cells.columns if c not in used])
     keys = [table.id_column, table.visit_column]
     steady = [c for c in others if c in keys or others[c].groupby(subject).nunique().max() <= 1]
     kept = others[steady].groupby(subject).first()
@@ -159,6 +200,8 @@ def widened(table: RawTable, reading: Reading, expected: list[str]) -> RawTable:
     columns = [*(column for _, column in kept.items()), *map(pd.Series, wide.values())]
     turned = RawTable.of_columns(table.name, [*steady, *wide], columns, first.rows.iloc[:, 0])
     note = f"{table.name} is long: {len(names):,} measures in '{names_from}', with values in '{values_from}'."
+    if varying := [column for column in others if column not in steady]:
+        note += f" Not read, since they vary with the measure: {some(varying)}."
     return replace(first, cells=turned.cells, origin=turned.origin).noting(note)
 
 
@@ -168,6 +211,8 @@ def _is_summary(table: RawTable, row: int) -> bool:
     column = next((c for c, cell in cells.items() if fold(cell).rstrip(":") in SUMMARIES), None)
     if column is None:
         return False
+    if column == table.id_column and len(cells[column]) <= 3:  # ids may be initials, such as SD
+        return bool(table.text(column)[:row].str.contains(r"\d").mean() > 0.5)
     if column == table.id_column or np.isfinite(table.numbers(column)[:row]).mean() > 0.5:
         return True
     if row < 3 or fold(cells[column]) in set(table.text(column)[:row].str.casefold()):

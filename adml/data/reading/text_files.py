@@ -22,7 +22,7 @@ WESTERN = "cp1252"
 
 _SAMPLE_BYTES = 4 * 2**20
 _OFFERED = ("gbk", "cp1251", "cp1250", "shift_jis", "euc_kr", "big5", "cp1253", "mac-roman", WESTERN)
-_ACCENTED = "[À-ÖØ-öø-ÿŒœ]{1,2}"
+_ACCENTED = "(çã|çõ|ÇÃ|ÇÕ|[äöü]ß|ää|öö|éé|[À-ÏÑ-ÖØ-Üß-ïñ-öø-üÿŒœ])"
 # What Western text has besides ASCII. Other scripts decode as Windows-1252 too, but do not fit this.
 _WESTERN_TEXT = re.compile(
     rf"(?<=[A-Za-z]){_ACCENTED}|{_ACCENTED}(?=[A-Za-z])| à |[²³º](?![A-Za-z])|"
@@ -76,13 +76,17 @@ def _has_row_names(lines: list[str], separator: str) -> bool:
 
 
 def _rows(file: IO[str], lines: list[str], separator: str) -> Iterator[list[str]]:
+    """A stray quotation mark swallows the rows below it without a word, up to the next one or to the end."""
+    reader, line = csv.reader(chain(lines, file), delimiter=separator, skipinitialspace=True), 0
     with file:
-        for row in csv.reader(chain(lines, file), delimiter=separator, skipinitialspace=True):
-            # A quotation mark that is never closed swallows the rows below it without a word.
-            if row and row[-1].endswith("\n") and row[-1].count("\n") > 1 and next(file, None) is None:
-                raise csv.Error(
-                    f'a quotation mark (") before "{row[-1].splitlines()[0][:30]}" is never closed'
-                )
+        for row in reader:
+            if reader.line_num > line + 1:
+                cell = max(row, key=lambda cell: cell.count("\n"))
+                breaks, inside = cell.count("\n"), cell.count(separator)
+                holds_rows = inside >= breaks * (len(row) - 1) > 0 and (len(row) > 3 or cell[0] == separator)
+                if holds_rows or (row[-1].endswith("\n") and breaks > 1 and next(file, None) is None):
+                    raise csv.Error(f'a quotation mark (") in line {line + 1} is never closed on that line')
+            line = reader.line_num
             yield row
 
 

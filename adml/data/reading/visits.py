@@ -29,6 +29,8 @@ _MONTHS = {
     "y|yrs?|years?": 12.0,
 }
 _COUNTED = re.compile(r"v|vis|t|tp|time( ?point)?|w|wave|ses|session|fu|f|follow ?up|round|phase|mr|scan|")
+# Codes for a blank, and dates whose digits do not start with the year.
+_NO_ORDER = re.compile(r"-(9+|88+)|(?!(19|20)\d\d(0\d|1[0-2])[0-3]\d)\d{3,4}(19|20)\d\d")
 _ORDINALS = {"second": 2, "third": 3, "fourth": 4, "fifth": 5}
 
 
@@ -41,9 +43,15 @@ class Place(NamedTuple):
 
 def place_of(visit: str) -> Place:
     """Where a name such as 3, m06, ses-02 or baseline_arm_1 lies."""
+    if month := re.fullmatch(r"(\d\d?)[./-]((19|20)\d\d)", visit):
+        return Place("calendar", 12 * int(month[2]) + int(month[1]))
+    if _NO_ORDER.fullmatch(visit):
+        return Place(visit, np.nan)
     if re.fullmatch(r"-?\d+(\.\d+)?", visit):
         return Place("", float(visit))
     name = re.sub(r"[_ ]\(?arm[_ ]\d+.*|visit", "", fold(visit))
+    sign = -1 if re.search(r"(?<![^ (])[-−]\d", name) else 1
+    hyphened = re.fullmatch(r"(d|day|wk|week)-\d+", name)  # may be a minus, so compares only with its like
     name = re.sub(r"[\W_]+", " ", re.sub(r"(?<=\d)\.(?=\d)", "p", name)).strip().removeprefix("ses ")
     for number, pattern in enumerate([_SCREENING, _BASELINE]):
         if pattern.fullmatch(name):
@@ -52,16 +60,17 @@ def place_of(visit: str) -> Place:
         return Place("", _ORDINALS[name])
     if not (parts := re.fullmatch(r"(\D*?) ?(\d+(p\d+)?)(st|nd|rd|th)? ?(\D*)", name)):
         return Place(name, np.nan)
-    stem, value = f"{parts[1]} {parts[5]}".strip(), float(parts[2].replace("p", "."))
+    stem, value = f"{parts[1]} {parts[5]}".strip(), sign * float(parts[2].replace("p", "."))
     for unit, months in _MONTHS.items():
         if re.fullmatch(f"((follow ?up|fu) )?({unit})( (follow ?up|fu))?", stem):
-            return Place("months", value * months)
+            return Place(f"{stem}-" if hyphened else "months", value * months)
     return Place("" if stem == "v" else stem, value)
 
 
 def names_a_visit(value: str) -> bool:
     family = place_of(value).family
-    return family in (START, "months", "post", "after") or bool(_COUNTED.fullmatch(family))
+    timed = family in (START, "months", "calendar", "post", "after") or family.endswith("-")
+    return timed or bool(_COUNTED.fullmatch(family))
 
 
 def date_readings(cells: pd.Series) -> dict[DateOrder, pd.Series]:

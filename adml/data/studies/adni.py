@@ -13,6 +13,8 @@ from adml.data.studies.regions import regions_of
 from adml.errors import UserError
 
 ID, SITE = "RID", "SITE"
+OCCASIONS = ("VISCODE2", "VISCODE", "EXAMDATE", "VISDATE")
+MEANINGFUL_CODES: dict[str, list[float]] = {}
 COVARIATES = {"age": "AGE", "sex": "PTGENDER", "apoe4": "APOE4"}
 NOT_COLLECTED = [-1.0, -2.0, -4.0]
 CREDIT = (

@@ -5,9 +5,16 @@ import pandas as pd
 
 from adml.data.reading.cells import key, matching
 from adml.data.reading.raw_table import RawTable
+from adml.data.studies.atlas import FILES
+from adml.data.studies.items import read_items
 from adml.data.studies.regions import regions_of
 
 ID, SITE = "NACCID", "NACCADC"
+OCCASIONS = ("NACCVNUM", "NACCMNUM", "SCANDT")  # what tells one person's rows apart
+# Codes that the allow-list gives a value, even where an SPSS or Stata file calls them missing.
+MEANINGFUL_CODES = {
+    name: list(map(float, item.recode)) for name, item in read_items(FILES / "nacc_items.csv").items()
+}
 COVARIATES = {"age": "NACCAGE", "sex": "SEX", "apoe4": "NACCNE4S"}
 NOT_COLLECTED = [-4.0, -4.4]
 CREDIT = (

@@ -8,6 +8,7 @@ import pandas as pd
 from adml.data.questions import Answer, Question, some
 from adml.data.reading.cells import key
 from adml.data.reading.raw_table import RawTable, groups_of
+from adml.data.reading.visits import START, place_of
 
 _FORM = ("redcap_repeat_instrument", "Repeat Instrument")
 _INSTANCE = ("redcap_repeat_instance", "Repeat Instance")
@@ -33,17 +34,33 @@ def bookkeeping(table: RawTable) -> list[str]:
     return [*statuses, *filter(None, stamps)]
 
 
+def _with_one_baseline(table: RawTable) -> RawTable:
+    """Enrolment, screening and baseline events are one visit. The latest one's rows come first."""
+    visit = table.keys["visit"]
+    places = {name: place_of(name) for name in visit.dropna().unique()}
+    starts = {name: place.number for name, place in places.items() if place.family == START}
+    if len(set(starts.values())) < 2:
+        return table
+    order = visit.map(starts).sort_values(ascending=False, kind="stable").index.to_numpy()
+    at_start = visit.isin(list(starts))
+    latest = visit[order][at_start[order]].groupby(table.ids().str.casefold()).transform("first")
+    return table.with_keys(visit=visit.mask(at_start, latest)).take(order)
+
+
 def with_forms_merged(table: RawTable, asked: list[Question] | None) -> RawTable:
     """One row for each record and event, or for each instance where a form was filled in several times.
 
     What was filled in once stands in all those rows. `asked` is None where pairing by number is settled.
     """
-    instance_column = table.find(*_INSTANCE)
-    if not instance_column or "id" not in table.keys:
+    if "id" not in table.keys:
+        return table
+    instance_column, as_exported = table.find(*_INSTANCE), table
+    table = _with_one_baseline(table) if "visit" in table.keys else table
+    if not instance_column and table is as_exported:
         return table
     form_column = table.find(*_FORM)
     form = table.text(form_column).fillna("") if form_column else pd.Series("", table.keys.index)
-    number = table.numbers(instance_column)
+    number = table.numbers(instance_column) if instance_column else np.zeros(len(table))
     instance = pd.Series(np.where(np.isfinite(number), number, 0))
     event = groups_of(table.ids().str.casefold(), table.keys.get("visit", np.zeros(len(table))))
     several = sorted(form[instance > 1].unique())
@@ -68,7 +85,9 @@ def with_forms_merged(table: RawTable, asked: list[Question] | None) -> RawTable
         table.take(wanted["line"].to_numpy()),
         cells=cells.groupby(sources["target"].to_numpy()).first().reset_index(drop=True),
     )
-    if not several:
-        return merged
-    count = pd.Series(wanted["instance"].to_numpy()).astype(int).astype("str")
-    return merged.with_keys(instance=count) if "visit" in table.keys else merged.with_keys(visit=count)
+    if several:
+        count = pd.Series(wanted["instance"].to_numpy()).astype(int).astype("str")
+        merged = merged.with_keys(instance=count) if "visit" in table.keys else merged.with_keys(visit=count)
+    return (
+        merged if table is as_exported else merged.take(merged.keys["row"].argsort(kind="stable").to_numpy())
+    )
