@@ -107,7 +107,10 @@ def sample(state: State, n_rows: int, seed: int, device: str = "cpu") -> tuple[n
 
 
 def with_blanks(raw: np.ndarray, y: np.ndarray, real: Rows, rng: np.random.Generator) -> np.ndarray:
-    """Give each synthetic row the blanks of a real subject of its class, since models have to meet blanks."""
+    """Give each synthetic row the blanks of a real subject of its class.
+
+    Departs from the paper, whose rows are complete: an encoder has to meet imputed values in pretraining too.
+    """
     blanks = np.zeros(raw.shape, bool)
     for k in np.unique(y):
         blanks[y == k] = rng.choice(np.isnan(real.raw[real.y == k]), (y == k).sum())

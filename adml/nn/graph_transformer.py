@@ -109,7 +109,7 @@ class GraphTransformer(nn.Module):
         )
         self.embed = NodeEmbedding(places.size, features.shape[1], d) if node_identity else None
         widths = [d if node_identity else features.shape[1], *[d] * (n_layers - 1), d_embedding]
-        # As in the paper, a last layer that narrows the embedding has a single head.
+        # Departs from the paper, which is silent here: a last layer that narrows the embedding has one head.
         self.layers = nn.ModuleList(
             SharedGraphAttention(d_in, d_out, n_heads=n_heads if d_out == d else 1, d_head=d_out)
             for d_in, d_out in pairwise(widths)
@@ -123,6 +123,7 @@ class GraphTransformer(nn.Module):
             h = self.embed(h).relu()
         h = h.view(len(x), *self.mask.shape[:2], -1)
         for layer in self.layers:
+            # Departs from the paper, whose equations have no ReLU: without it the values stay linear.
             update = self.dropout(layer(h, self.mask).relu_())
             h = h + update if self.embed is not None and update.shape == h.shape else update
         h = h.flatten(1, 2)  # (rows, places, d_embedding), never negative

@@ -81,3 +81,11 @@ def test_a_changed_or_absent_download_is_refused(served):
     served.unlink()
     with pytest.raises(UserError, match="ADML_DATA"):
         builtin.fetch("demo/a.csv")
+
+
+@pytest.mark.skipif(
+    not Path(os.environ.get("ADML_DATA", ""), "oasis1").is_dir(), reason="ADML_DATA does not hold oasis1"
+)
+def test_every_task_of_a_built_in_cohort_runs_with_no_question():
+    cohort = load_cohort("oasis1-3class")
+    assert [len(cohort.for_task(task).y) for task in cohort.tasks()] == [100, 128, 168, 198]

@@ -1,4 +1,5 @@
 import numpy as np
+import optuna
 import pytest
 
 from adml.models.catalog import create
@@ -81,3 +82,13 @@ def test_importance_goes_to_the_setting_that_matters(storage):
     space = space_for(create("svm"), {"learner.C": [[1], [2], [3]]})
     importances = advance(Study(storage, "importance", space, 0), 25).importances()
     assert max(importances, key=importances.get) == "learner.gamma"
+
+
+def test_a_trial_added_by_hand_is_passed_over(storage):
+    whole = advance(Study(storage, "untouched", SPACE, 0), 4)
+    advance(Study(storage, "touched", SPACE, 0), 2)
+    stored = optuna.load_study(study_name="touched", storage=storage.backend)
+    stored.add_trial(optuna.trial.create_trial(value=0.0))
+    stored.enqueue_trial({"learner.gamma": 0.5})
+    assert advance(Study(storage, "touched", SPACE, 0), 2).trials == whole.trials
+    assert Study(storage, "touched", SPACE, 0).trials == whole.trials

@@ -116,7 +116,7 @@ def built_in(name: str, exclude: Sequence[str] = (), trained: Recipe | None = No
     )
     if name == "csf" and "age" in cohort.X:
         cohort.covariates.insert(0, "age", (1 / (1 - cohort.X["age"])).round(3))  # published as 1 - 1/years
-    return cohort
+    return replace(cohort, guarded={})  # as in a study's allow-list, each feature is known beforehand
 
 
 def _simulation(name: str, exclude: Sequence[str]) -> Cohort:
