@@ -14,10 +14,10 @@ __version__ = "0.1.0"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 _HOMES = {
-    "GraphFusionClassifier": "models.graph_fusion",
-    "MFFGCNClassifier": "models.mffgcn",
-    "StackedFusionClassifier": "models.stacking",
-    "TabularDiffusion": "models.generator",
+    "GraphFusionClassifier": "methods.graph_fusion.classifier",
+    "MFFGCNClassifier": "methods.subject_graph.mffgcn",
+    "StackedFusionClassifier": "methods.stacking",
+    "TabularDiffusion": "methods.graph_fusion.generator",
     "load_cohort": "data.load",
 }
 __all__ = list(_HOMES)

@@ -13,8 +13,8 @@ from torch_geometric.nn import TransformerConv, global_max_pool
 
 from adml import collect_less
 from adml.data.studies.atlas import atlas
-from adml.models import encoders
-from adml.models.steps import limited
+from adml.methods.graph_fusion import encoders
+from adml.models.runtime import limited
 
 BATCH = 32
 PAPER = encoders.Encoder().updated(

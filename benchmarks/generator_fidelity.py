@@ -7,8 +7,8 @@ from sklearn.model_selection import train_test_split
 from adml import TabularDiffusion
 from adml.data.load import load_cohort
 from adml.evaluation import fidelity
-from adml.models.steps import limited
-from adml.models.table import Preprocessing, Table
+from adml.models.preprocessing.preprocessor import Preprocessing, Preprocessor
+from adml.models.runtime import limited
 
 HEADER = ["detection AUC", "train on synthetic", "train on real", "exact copies", "nearer to training"]
 
@@ -21,7 +21,7 @@ def halves(name: str, seed: int, test_size: float = 0.5) -> tuple:
 
 def judge(layout, train, held_out, y_train, y_held_out, made, y_made, seed: int) -> list[float]:
     """The figures in HEADER. Synthetic rows take held-out rows' blanks, or imputation would show."""
-    table = Table.fit(train, layout, Preprocessing(clip=None))
+    table = Preprocessor.fit(train, layout, Preprocessing(clip=None))
     made = made[train.columns].mask(
         held_out.isna().sample(len(made), replace=True, random_state=seed).to_numpy()
     )

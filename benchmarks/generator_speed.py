@@ -10,8 +10,8 @@ from torch import nn
 
 from adml import TabularDiffusion, collect_less
 from adml.data.layout import Layout
-from adml.models.steps import limited
-from adml.models.table import Preprocessing, Table
+from adml.models.preprocessing.preprocessor import Preprocessing, Preprocessor
+from adml.models.runtime import limited
 from benchmarks.generator_fidelity import HEADER, halves, judge
 
 SAMPLES = 4000
@@ -23,7 +23,7 @@ def ours(X, y):
 
 def complete(X):
     """The raw matrix with median imputation, which both peers need, and its table."""
-    table = Table.fit(X, Layout.flat(X), Preprocessing())
+    table = Preprocessor.fit(X, Layout.flat(X), Preprocessing())
     raw = table.encode(X)
     return table, np.where(np.isnan(raw), np.nanquantile(raw, 0.5, axis=0, method="nearest"), raw)
 

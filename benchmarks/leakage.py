@@ -6,7 +6,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from adml import GraphFusionClassifier
 from adml.evaluation.metrics import auc
-from adml.models.steps import limited
+from adml.models.runtime import limited
 
 SEEDS, SUBJECTS, COLUMNS = 5, 300, 100
 

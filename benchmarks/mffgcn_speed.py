@@ -15,10 +15,10 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from adml import collect_less
-from adml.models.diffusion_map import fit_maps
-from adml.models.mffgcn import Maps, MFFGCNClassifier, Network, Views, build_network
-from adml.models.neighbours import GRID
-from adml.models.steps import limited, seeded
+from adml.methods.subject_graph.diffusion_map import fit_maps
+from adml.methods.subject_graph.mffgcn import Maps, MFFGCNClassifier, Network, Views, build_network
+from adml.methods.subject_graph.neighbours import GRID
+from adml.models.runtime import limited, seeded
 from adml.nn.mffgcn import Branch, View
 from adml.nn.training import Stepper
 

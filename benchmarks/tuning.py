@@ -19,12 +19,12 @@ import numpy as np
 
 from adml.data.cohort import Cohort
 from adml.data.load import load_cohort
-from adml.stages import pipeline
-from adml.stages.experiment import Experiment
+from adml.engine import plan as pipeline
+from adml.engine.experiment import Experiment
+from adml.engine.workers import Workers
 from adml.stages.train import train
-from adml.stages.tune import Budget, open_storage, search, tune
-from adml.stages.tune_jobs import States
-from adml.stages.workers import Workers
+from adml.stages.tune.search import Budget, open_storage, search, tune
+from adml.stages.tune.tune_jobs import States
 from adml.tuning.objective import CalibratedLoss
 from adml.tuning.space import space_for
 

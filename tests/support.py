@@ -17,7 +17,7 @@ from click.testing import CliRunner
 
 from adml.cli import main
 from adml.data.layout import Layout, Modality
-from adml.models import catalog
+from adml.methods import catalog
 from adml.models.settings import merged
 
 ROOT = Path(__file__).parents[1]

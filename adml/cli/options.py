@@ -11,8 +11,8 @@ import click
 if TYPE_CHECKING:
     from adml.data.cohort import Cohort
     from adml.data.recipe import Recipe
-    from adml.stages.experiment import Experiment
-    from adml.stages.pipeline import Pipeline
+    from adml.engine.experiment import Experiment
+    from adml.engine.plan import Plan
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -100,9 +100,7 @@ class Request:
     def names_models(self) -> bool:
         """Whether it says which models are meant, as against how they are split, scored or shown."""
         others = "task", "splits", "seed", "table", "report"
-        return bool(
-            self.pipeline or self.models or any(key.split(".")[0] not in others for key in self.changes)
-        )
+        return bool(self.pipeline or self.models or any(key.split(".")[0] not in others for key in self.changes))
 
     @property
     def names_splits(self) -> bool:
@@ -115,8 +113,8 @@ class Request:
         names = "label", "positive", "id", "site", "exclude", "allow"
         return load_cohort(self.cohort, trained=trained, **{name: getattr(self, name) for name in names})
 
-    def plan(self) -> "Pipeline":
-        from adml.stages import pipeline
+    def plan(self) -> "Plan":
+        from adml.engine import plan as pipeline
 
         short = {
             "task": self.task,
@@ -130,13 +128,14 @@ class Request:
     def experiments(self, dry_run: bool = False) -> Iterator["Experiment"]:
         """One prepared experiment per task."""
         cohort = self.load()
-        from adml.stages.workers import Workers, start_fork_server
+        from adml.engine.workers import Workers, start_fork_server
 
         if not self.scheduler:
             start_fork_server(self.jobs)
-        from adml.models.steps import resolve_device
-        from adml.stages import origins, prepare
-        from adml.stages.experiment import Experiment
+        from adml.engine import origins
+        from adml.engine.experiment import Experiment
+        from adml.models.runtime import resolve_device
+        from adml.stages import prepare
 
         plan = self.plan()
         device = self.device if self.scheduler and self.device == "cuda" else resolve_device(self.device)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from adml.stages.experiment import Experiment
-    from adml.stages.results import Result
+    from adml.engine.experiment import Experiment
+    from adml.engine.results import Result
 
 DISTANCES = ("mmd", "frechet", "energy", "ks")
 
@@ -38,7 +38,7 @@ def show(outcomes: Sequence[Outcome], as_json: bool) -> None:
     for outcome in outcomes:
         _show_one(outcome)
     if len(outcomes) > 1 and outcomes[0].results and outcomes[0].results[0].kind == "classifier":
-        metric = outcomes[0].experiment.pipeline.table[0]
+        metric = outcomes[0].experiment.plan.table[0]
         cells = [{result.label: _cell(result, metric) for result in outcome.results} for outcome in outcomes]
         tasks = ["-".join(outcome.experiment.cohort.classes[::-1]) for outcome in outcomes]
         rows = [[label, *(task.get(label, "") for task in cells)] for label in cells[0]]
@@ -65,12 +65,10 @@ def _show_one(outcome: Outcome) -> None:
     if results and results[0].kind == "classifier":
         how = (
             f"pooled over {folds} sites"
-            if experiment.pipeline.splits.kind == "site"
+            if experiment.plan.splits.kind == "site"
             else f"{folds} test folds (the AUC is their mean, other scores are pooled; ± SD)"
         )
-        metrics = experiment.pipeline.table + ["within_site_auc"] * (
-            experiment.cohort.telling_sites is not None
-        )
+        metrics = experiment.plan.table + ["within_site_auc"] * (experiment.cohort.telling_sites is not None)
         _table(
             f"{title}: {how}",
             ["model", *metrics],

@@ -10,8 +10,8 @@ from adml.cli.output import Outcome, show, show_outside
 from adml.cli.tune import tune
 
 if TYPE_CHECKING:
-    from adml.stages.experiment import Experiment
-    from adml.stages.results import Result
+    from adml.engine.experiment import Experiment
+    from adml.engine.results import Result
 
 METRICS = ["auc", "accuracy", "balanced_accuracy", "sensitivity", "specificity", "log_loss", "brier"]
 _predictions = click.option(
@@ -22,10 +22,10 @@ _predictions = click.option(
 
 
 def _evaluate(experiment: "Experiment", results: list["Result"], predictions: Path | None) -> dict[str, Any]:
-    from adml.stages.evaluate import evaluate, write_predictions
+    from adml.stages.evaluate.report import evaluate, write_predictions
 
     if predictions:
-        by_task = experiment.pipeline.task == "each" or isinstance(experiment.pipeline.task, list)
+        by_task = experiment.plan.task == "each" or isinstance(experiment.plan.task, list)
         name = f"{predictions.stem}-{experiment.cohort.name}" if by_task else predictions.stem
         write_predictions(experiment, results, predictions.with_stem(name))
     return {"report": str(evaluate(experiment, results))}
@@ -100,11 +100,11 @@ def evaluate(request: Request, predictions: Path | None, model: str | None) -> N
 
     With --pipeline or --models, or when nothing is stored, it is on the pipeline's, trained as needed.
     """
-    from adml.stages import results as stored
+    from adml.engine import results as stored
     from adml.stages.train import train
 
     if model:
-        from adml.stages.external import classifier, evaluate_outside
+        from adml.stages.evaluate.outside import classifier, evaluate_outside
 
         if predictions:
             raise click.UsageError("With --model, `adml predict` writes the predictions.")
@@ -134,8 +134,8 @@ def promote(request: Request, rollback: bool, force: bool, dry_run: bool, **rule
 
     When nothing is stored for these data, the pipeline's models are trained first.
     """
+    from adml.engine import results
     from adml.stages import promote as promotion
-    from adml.stages import results
     from adml.stages.choice import Rules
     from adml.stages.train import train
 

@@ -14,7 +14,7 @@ from adml.errors import UserError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from adml.models.served import Served
+    from adml.serving.served import Served
 
 MODEL_HELP = "MODEL is models:/NAME@ALIAS, models:/NAME/VERSION, or a cohort's name for its champion."
 
@@ -29,7 +29,7 @@ def _load(model: str, kind: str = "classifier") -> "Served":
 
 
 def _print_csv(frame: "pd.DataFrame") -> None:
-    from adml.report.tables import csv_text
+    from adml.data.csv_output import csv_text
 
     sys.stdout.buffer.write(csv_text(frame).encode())
 
@@ -86,7 +86,7 @@ def predict(model: str, files: tuple[Path, ...], **reading: str | None) -> None:
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 def sample(model: str, n: int, seed: int) -> None:
     """Make synthetic subjects, as CSV. They are not anonymous."""
-    from adml.models.served import ServedGenerator
+    from adml.serving.served import ServedGenerator
 
     loaded = _load(model, "generator")
     if not isinstance(loaded, ServedGenerator):

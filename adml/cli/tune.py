@@ -29,7 +29,7 @@ def tune(
 
     Tunes graph_fusion, or the models of --models or --pipeline, and trains each as LABEL_tuned.
     """
-    from adml.stages import tune as tuning
+    from adml.stages.tune import search as tuning
 
     if not request.models and not request.pipeline:
         request = replace(request, models=["graph_fusion"])

@@ -9,13 +9,13 @@ import yaml
 from pydantic import Field, ValidationError, field_validator
 
 from adml.data.reading.cells import matching
-from adml.data.reading.settings import Names, Reading, Settings, listed
+from adml.data.reading.settings import FileSettings, Names, Reading, listed
 from adml.data.reading.text_files import decoded
 from adml.data.source import Format
 from adml.errors import UserError
 
 
-class Range(Settings):
+class Bounds(FileSettings):
     min: float = float("-inf")
     max: float = float("inf")
 
@@ -26,7 +26,7 @@ class TableSpec(Reading):
     file: Path
 
 
-class ModalitySpec(Settings):
+class ModalitySpec(FileSettings):
     table: Path | None = None
     columns: Names = []
     nodes: dict[str, Names] = {}
@@ -56,7 +56,7 @@ class CohortSpec(Reading):
     positive: str | None = None
     classes: dict[str, Names] = {}  # class -> the label's values, from the reference class onwards
     diagnosis: Literal["case-control", "stages"] = "case-control"
-    include: dict[str, Range | list[str]] = {}
+    include: dict[str, Bounds | list[str]] = {}
     site: str | None = None
     covariates: dict[Literal["age", "sex", "apoe4"], str] = {}
     exclude: Names = []
@@ -83,7 +83,7 @@ class CohortSpec(Reading):
     def _ranges_or_categories(cls, given: object) -> object:
         if not isinstance(given, dict):
             return given
-        return {c: Range.model_validate(v) if isinstance(v, dict) else listed(v) for c, v in given.items()}
+        return {c: Bounds.model_validate(v) if isinstance(v, dict) else listed(v) for c, v in given.items()}
 
     @field_validator("classes", mode="before")
     @classmethod

@@ -1,1 +1,1 @@
-"""The estimators, and the catalog that names them."""
+"""What every method is built on: the estimator, its target, steps, settings and state."""

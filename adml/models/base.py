@@ -1,6 +1,6 @@
 """The wrapper that all methods share: inner splits, bagging, calibration and the threshold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Literal, Self
@@ -17,14 +17,13 @@ from adml.data.layout import Layout
 from adml.data.splits import inner_splits, merge_identical
 from adml.errors import FitError, UserError
 from adml.evaluation.metrics import threshold_at_specificity
-from adml.models import calibration
+from adml.models import blending
+from adml.models.keys import digest, root_of, rows_digest, source_digest
+from adml.models.preprocessing.preprocessor import Preprocessing, Preprocessor, as_frame
+from adml.models.runtime import CHUNK, Scorer, chunked, limited, resolve_device, seeded
 from adml.models.settings import Count, Settings, Share, default
-from adml.models.state import State, digest
-from adml.models.steps import Cache, Rows, Split, Step, limited, resolve_device, seeded, source_digest
-from adml.models.table import Preprocessing, Table, as_frame
-
-Scorer = Callable[[np.ndarray], np.ndarray]  # model matrix -> logits (rows, classes)
-CHUNK = 256  # rows scored at once: bounds memory, and stays in the CPU's cache
+from adml.models.state import State
+from adml.models.steps import Cache, Rows, Step, TrainingData
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -33,37 +32,6 @@ class Bagging(Settings):
     # subject trains, and every subject helps to calibrate.
     splits: Count = 5
     share: Share = 0.2  # held out when there is one split
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """Training data, ready for steps."""
-
-    root: str
-    table: Table
-    classes: np.ndarray
-    rows: Rows
-    indices: list[tuple[np.ndarray, np.ndarray]]  # train and validation rows of each inner split
-    seed: int
-    device: str
-    width: int  # how many columns X had
-
-    def require_root(self, planned: str) -> "Prepared":
-        """For a worker: refuse to fit under keys that the driver did not plan."""
-        if self.root != planned:
-            raise UserError(
-                "A worker differs from the driver in its adml code or its device. Install the same adml "
-                "everywhere, and choose the workers' device with --device."
-            )
-        return self
-
-    def split(self, index: int) -> Split:
-        train, validation = (self.rows[part] for part in self.indices[index])
-        return Split(self.table, train, validation, len(self.classes), self.seed * 100 + index, self.device)
-
-    def states(self, steps: Sequence[Step], index: int, cache: Cache) -> list[State]:
-        split = self.split(index)
-        return [step.state(self.root, index, split, cache) for step in steps]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -85,9 +53,9 @@ class Estimator(Settings):
     def setup(self, layout: Layout) -> str:
         """A hash of what all steps depend on."""
         shared = [asdict(layout), self.preprocessing.to_dict(), self.bagging.to_dict(), self.random_state]
-        return digest(shared, self._device(), self.threads, source_digest("data", "nn", "models"))
+        return digest(shared, self._device(), self.threads, source_digest("data", "nn", "models", "methods"))
 
-    def prepare(self, X: Any, y: Any, groups: Any = None) -> Prepared:
+    def prepare(self, X: Any, y: Any, groups: Any = None) -> TrainingData:
         self.check()
         frame, labels = as_frame(X), np.asarray(y)
         frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")  # for messages, after sorting
@@ -107,7 +75,7 @@ class Estimator(Settings):
         order = np.lexsort((codes, pd.util.hash_pandas_object(used, index=False)))
         frame, codes = frame.iloc[order], codes[order]
         people = merge_identical(frame.drop(columns=layout.site or [], errors="ignore"), _take(groups, order))
-        table = Table.fit(frame, layout, self.preprocessing)
+        table = Preprocessor.fit(frame, layout, self.preprocessing)
         raw = table.encode(frame)
         seed = np.random.default_rng().integers(2**24) if self.random_state is None else self.random_state
         indices = inner_splits(
@@ -118,7 +86,7 @@ class Estimator(Settings):
             seed=int(seed),
         )
         rows = Rows(raw, table.transform(raw), codes)
-        return Prepared(root, table, classes, rows, indices, int(seed), self._device(), frame.shape[1])
+        return TrainingData(root, table, classes, rows, indices, int(seed), self._device(), frame.shape[1])
 
     def _device(self) -> str:
         """A GPU is not looked for until a step is fitted: a machine without a GPU may plan or reuse."""
@@ -171,14 +139,14 @@ class Classifier(ClassifierMixin, Estimator):
         with limited(self.threads):
             return self.fit_prepared(self.prepare(X, y, groups), {})
 
-    def fit_prepared(self, data: Prepared, cache: Cache) -> Self:
+    def fit_prepared(self, data: TrainingData, cache: Cache) -> Self:
         """Fit, taking the steps that are in `cache` and adding to it those that are not."""
         n_splits = len(data.indices)
         logits = np.concatenate([self.held_out(data, i, cache) for i in range(n_splits)], axis=1)
         y = data.rows.y[np.concatenate([validation for _, validation in data.indices])]
-        blend = calibration.uncalibrated(len(logits), len(data.classes))
-        blend = calibration.fit(logits, y) if self.calibrate else blend
-        p, reference = calibration.probabilities(logits, blend), reference_class(data.classes.tolist())
+        blend = blending.uncalibrated(len(logits), len(data.classes))
+        blend = blending.fit(logits, y) if self.calibrate else blend
+        p, reference = blending.probabilities(logits, blend), reference_class(data.classes.tolist())
         state = {
             "table": data.table.state,
             "classes": data.classes.tolist(),
@@ -193,7 +161,7 @@ class Classifier(ClassifierMixin, Estimator):
             state |= {"rows": data.rows.X, "member_rows": [train for train, _ in data.indices]}
         return self.restore(state)
 
-    def held_out(self, data: Prepared, index: int, cache: Cache) -> np.ndarray:
+    def held_out(self, data: TrainingData, index: int, cache: Cache) -> np.ndarray:
         """Fit one inner split. Returns its validation rows' logits, (parts, rows, classes)."""
         split = data.split(index)
         scorers = self._scorers(split.train.X, data.states(self.outputs(), index, cache))
@@ -202,7 +170,7 @@ class Classifier(ClassifierMixin, Estimator):
     def restore(self, state: State) -> Self:
         """Become the model that `state_` describes."""
         self.state_ = state
-        self.table_ = Table(state["table"])
+        self.table_ = Preprocessor(state["table"])
         self.classes_ = np.array(state["classes"])
         self.threshold_: float = state["threshold"]
         self.feature_names_in_ = np.array(self.table_.inputs, dtype=object)
@@ -226,7 +194,7 @@ class Classifier(ClassifierMixin, Estimator):
         chunks = np.split(X, range(CHUNK, len(X), CHUNK))
         with ThreadPoolExecutor(torch.get_num_threads()) as threads, limited(1):
             logits = list((threads.map if len(chunks) > 1 else map)(mean_logits, chunks))
-        return calibration.probabilities(np.concatenate(logits, axis=1), state["calibration"])
+        return blending.probabilities(np.concatenate(logits, axis=1), state["calibration"])
 
     def decisions(self, p: np.ndarray) -> np.ndarray:
         """Class positions for these probabilities."""
@@ -272,19 +240,6 @@ class Classifier(ClassifierMixin, Estimator):
             ]
 
 
-def root_of(rows: str, setup: str) -> str:
-    """What every step's key starts from, given the `rows_digest` and the model's `setup`."""
-    return digest(rows, setup)
-
-
-def rows_digest(frame: pd.DataFrame, y: np.ndarray, groups: Any) -> str:
-    """A hash of exactly these rows, their labels and who shares a person with whom."""
-    numbers, text = frame.select_dtypes("number"), frame.select_dtypes(exclude="number")
-    people = None if groups is None else pd.factorize(np.asarray(groups))[0]
-    words = [column.astype(str).tolist() for _, column in text.items()]
-    return digest(list(frame.columns), numbers.to_numpy(float, na_value=np.nan), words, y.tolist(), people)
-
-
 def _take(groups: Any, order: np.ndarray) -> np.ndarray | None:
     if groups is not None and len(groups) != len(order):
         raise UserError(f"X has {len(order)} rows, but groups has {len(groups)}.")
@@ -296,8 +251,3 @@ def _logits(scorers: list[Scorer], X: np.ndarray) -> np.ndarray:
     if not np.isfinite(logits).all():
         raise FitError("The model's scores are not finite: training diverged. Try a lower learning rate.")
     return logits
-
-
-def chunked(function: Scorer, X: np.ndarray) -> np.ndarray:
-    with torch.no_grad():
-        return np.concatenate([function(X[start : start + CHUNK]) for start in range(0, len(X), CHUNK)])

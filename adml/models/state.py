@@ -1,16 +1,15 @@
 """Fitted state is plain data: a tree of JSON values and arrays, stored as one safetensors file."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
-import torch
 from safetensors import SafetensorError
 
 from adml.errors import UserError
+from adml.models.keys import digest
 
 FORMAT = 2
 State = dict[str, Any]
@@ -58,23 +57,3 @@ def loads_with_format(data: bytes) -> tuple[Any, int]:
             f"This was stored in format {tree['format']}, and this adml reads up to {FORMAT}. Upgrade adml."
         )
     return tree["content"], tree["format"]
-
-
-def digest(*parts: Any) -> str:
-    """A short hash of JSON values and arrays."""
-
-    def of_array(value: Any) -> Any:
-        array = np.asarray(value, order="C")
-        return [array.dtype.str, array.shape, hashlib.sha256(array.ravel().data).hexdigest()]
-
-    return hashlib.sha256(json.dumps(parts, default=of_array).encode()).hexdigest()[:24]
-
-
-def weights(module: torch.nn.Module) -> dict[str, np.ndarray]:
-    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in module.state_dict().items()}
-
-
-def restored(module: Any, stored: Mapping[str, np.ndarray]) -> Any:
-    """`module` with the stored weights, frozen and ready to predict."""
-    module.load_state_dict({name: torch.from_numpy(array) for name, array in stored.items()})
-    return module.eval().requires_grad_(False)

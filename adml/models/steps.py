@@ -1,30 +1,26 @@
 """A method is a chain of pure steps, each fitted once per inner split and found again by its key."""
 
-import hashlib
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from pathlib import Path
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import torch
-from threadpoolctl import ThreadpoolController
 
 from adml.errors import UserError
+from adml.models.keys import digest
+from adml.models.preprocessing.preprocessor import Preprocessor
+from adml.models.runtime import resolve_device, seeded
 from adml.models.settings import Settings
-from adml.models.state import State, digest
-from adml.models.table import Table
+from adml.models.state import State
 
 Cache = dict[str, list[State]]  # step key -> its state for each inner split, in order
 
 
 @dataclass(frozen=True)
 class Rows:
-    raw: np.ndarray  # (rows, columns): see Table.encode
-    X: np.ndarray  # (rows, features): see Table.transform
+    raw: np.ndarray  # (rows, columns): see Preprocessor.encode
+    X: np.ndarray  # (rows, features): see Preprocessor.transform
     y: np.ndarray  # (rows,) class positions
 
     def __getitem__(self, index: np.ndarray) -> "Rows":
@@ -35,7 +31,7 @@ class Rows:
 class Split:
     """All that a step may see. `validation` is for early stopping and choosing regularisation."""
 
-    table: Table
+    table: Preprocessor
     train: Rows
     validation: Rows
     n_classes: int
@@ -94,54 +90,32 @@ def in_order(steps: Iterable[Step], have: Callable[[Step], bool] = lambda step: 
     return list(found.values())
 
 
-_GLOBAL_STATE = threading.RLock()  # torch has one random stream and one thread count per process
+@dataclass(frozen=True)
+class TrainingData:
+    """Training data, ready for steps."""
 
+    root: str
+    table: Preprocessor
+    classes: np.ndarray
+    rows: Rows
+    indices: list[tuple[np.ndarray, np.ndarray]]  # train and validation rows of each inner split
+    seed: int
+    device: str
+    width: int  # how many columns X had
 
-@contextmanager
-def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
-    """Seed torch for a block, and give the caller's random stream back afterwards."""
-    with (
-        _GLOBAL_STATE,
-        torch.random.fork_rng(devices=[torch.cuda.current_device()] if device == "cuda" else []),
-    ):
-        torch.default_generator.manual_seed(seed)
-        if device == "cuda":
-            torch.cuda.manual_seed(seed)
-        yield
+    def require_root(self, planned: str) -> "TrainingData":
+        """For a worker: refuse to fit under keys that the driver did not plan."""
+        if self.root != planned:
+            raise UserError(
+                "A worker differs from the driver in its adml code or its device. Install the same adml "
+                "everywhere, and choose the workers' device with --device."
+            )
+        return self
 
+    def split(self, index: int) -> Split:
+        train, validation = (self.rows[part] for part in self.indices[index])
+        return Split(self.table, train, validation, len(self.classes), self.seed * 100 + index, self.device)
 
-@contextmanager
-def limited(threads: int) -> Iterator[None]:
-    """Fix the thread count for a block: sums depend on it, and jobs must not oversubscribe the cores."""
-    with _GLOBAL_STATE:
-        before = torch.get_num_threads()
-        with _thread_pools().limit(limits=threads):
-            torch.set_num_threads(threads)
-            try:
-                yield
-            finally:
-                torch.set_num_threads(before)
-
-
-def resolve_device(device: str) -> str:
-    if device == "cpu" or torch.cuda.is_available():
-        return "cpu" if device == "cpu" else "cuda"
-    if device == "cuda":
-        raise UserError("The device 'cuda' was asked for, but torch finds no GPU. Use 'cpu' or 'auto'.")
-    return "cpu"
-
-
-@cache
-def source_digest(*parts: str) -> str:
-    """A hash of these subpackages or files, so that changed code never reuses old work."""
-    home = Path(__file__).parents[1]
-    found = {part: list(home.glob(part if "." in part else f"{part}/**/*.py")) for part in parts}
-    if absent := [part for part, paths in found.items() if not paths]:
-        raise FileNotFoundError(f"adml has no source at {', '.join(absent)}")
-    paths = sorted(path for paths in found.values() for path in paths)
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
+    def states(self, steps: Sequence[Step], index: int, cache: Cache) -> list[State]:
+        split = self.split(index)
+        return [step.state(self.root, index, split, cache) for step in steps]

@@ -10,7 +10,7 @@ from torch_geometric.nn import GraphConv, GraphUNet, MixHopConv, SAGPooling
 from adml.nn.layers import Dropout, NodeEmbedding, NodeFeatures
 
 
-class Encoder(nn.Module):
+class GraphEncoder(nn.Module):
     """(rows, features) -> (rows, d), through one graph that all subjects share."""
 
     edges: Tensor
@@ -44,7 +44,7 @@ def readout(h: Tensor) -> Tensor:
     return torch.cat([h.mean(1), h.amax(1)], 1)
 
 
-class MixHop(Encoder):
+class MixHop(GraphEncoder):
     """Each layer joins what lies zero, one and two edges away (Abu-El-Haija et al.)."""
 
     def __init__(self, features: Tensor, edges: Tensor, d: int, depth: int, dropout: float) -> None:
@@ -57,7 +57,7 @@ class MixHop(Encoder):
         return readout(h)
 
 
-class UNet(Encoder):
+class UNet(GraphEncoder):
     """Graph U-Net (Gao and Ji), halving the nodes at each level."""
 
     def __init__(self, features: Tensor, edges: Tensor, d: int, depth: int, dropout: float) -> None:
@@ -70,7 +70,7 @@ class UNet(Encoder):
             return readout(self.unet(*self.side_by_side(h)).view_as(h))
 
 
-class SAGPool(Encoder):
+class SAGPool(GraphEncoder):
     """Hierarchical self-attention pooling (Lee et al.), halving the nodes at each level."""
 
     def __init__(self, features: Tensor, edges: Tensor, d: int, depth: int, dropout: float) -> None:
@@ -94,7 +94,7 @@ ENCODERS = {"magnet": MixHop, "graph_unet": UNet, "sagpool": SAGPool}
 class GraphClassifier(nn.Module):
     """Attention over the encoders' outputs, then a linear layer."""
 
-    def __init__(self, encoders: Sequence[Encoder], d: int, n_classes: int) -> None:
+    def __init__(self, encoders: Sequence[GraphEncoder], d: int, n_classes: int) -> None:
         super().__init__()
         self.encoders = nn.ModuleList(encoders)
         self.attention = nn.Linear(d, 1)

@@ -13,13 +13,13 @@ from adml.evaluation.fidelity import Fidelity
 from adml.evaluation.importance import Importance
 from adml.evaluation.metrics import auc, scored_classes, scores
 from adml.evaluation.selection import Judgement, OutOfFold, auc_interval, judge
-from adml.models.catalog import CATALOG, Family
+from adml.methods.catalog import CATALOG, Family
 
 MAX_DRAWN = 8  # curves in one panel
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Predictions:
     """One model's predictions for rows that it was not fitted on."""
 
     label: str
@@ -51,7 +51,7 @@ class Chosen(NamedTuple):
     """The best candidate for promotion among all stored models, which the report may not include."""
 
     label: str
-    model: Model | None
+    model: Predictions | None
     auc: float
     judgement: Judgement
 
@@ -67,7 +67,7 @@ class Part(NamedTuple):
 class Synthetic(NamedTuple):
     """The checks of one model's generators, for each fold that had enough held-out subjects."""
 
-    model: Model
+    model: Predictions
     columns: list[str]
     folds: list[Fidelity]
 
@@ -77,7 +77,7 @@ class Evidence:
     cohort: Cohort
     design: Literal["kfold", "holdout", "site", "outside"]
     folds: list[Fold]
-    models: list[Model]
+    models: list[Predictions]
     prevalence: float = 0.1
     seed: int = 0
     origin: str = ""  # of the model that an outside cohort tests, in words
@@ -111,7 +111,7 @@ class Evidence:
         """The classes other than the reference, in words."""
         return " or ".join(self.cohort.classes[1:])
 
-    def tested(self, model: Model, repeat: int | None = None) -> Tested:
+    def tested(self, model: Predictions, repeat: int | None = None) -> Tested:
         mask = ~np.isnan(model.probabilities[..., 0])
         if repeat is not None:
             mask[np.arange(len(mask)) != repeat] = False
@@ -120,7 +120,7 @@ class Evidence:
         return Tested(row, self.y[row], self.cohort.groups[row], *predictions)
 
     @cached_property
-    def fold_aucs(self) -> dict[Model, list[float]]:
+    def fold_aucs(self) -> dict[Predictions, list[float]]:
         """The AUC in each fold whose test rows hold every class."""
         found = {
             m: [auc(self.y[f.test], m.probabilities[f.repeat, f.test]) for f in self.folds]
@@ -129,16 +129,16 @@ class Evidence:
         return {model: [area for area in areas if area is not None] for model, areas in found.items()}
 
     @cached_property
-    def pooled_aucs(self) -> dict[Model, Interval]:
+    def pooled_aucs(self) -> dict[Predictions, Interval]:
         groups = self.cohort.groups
         return {m: auc_interval(self.y, groups, m.probabilities, seed=self.seed) for m in self.models}
 
-    def auc(self, model: Model) -> float:
+    def auc(self, model: Predictions) -> float:
         """The AUC by which models are ranked."""
         by_fold = self.fold_aucs[model]
         return self.pooled_aucs[model].value if self.pooled or not by_fold else float(np.mean(by_fold))
 
-    def scores(self, model: Model) -> dict[str, float]:
+    def scores(self, model: Predictions) -> dict[str, float]:
         """The scores over all tested rows, but for the AUC, which is the one that ranks."""
         tested = self.tested(model)
         found = scores(tested.y, tested.p, tested.decisions) | {"auc": self.auc(model)}
@@ -148,23 +148,23 @@ class Evidence:
         return found
 
     @cached_property
-    def ranked(self) -> list[Model]:
+    def ranked(self) -> list[Predictions]:
         return sorted(self.models, key=lambda model: (-self.auc(model), self.scores(model)["log_loss"]))
 
     @property
-    def best(self) -> Model:
+    def best(self) -> Predictions:
         return self.ranked[0]
 
-    def _best_of(self, family: Family) -> Model | None:
+    def _best_of(self, family: Family) -> Predictions | None:
         return next((m for m in self.ranked if CATALOG[m.method].family == family and not m.ablation), None)
 
     @property
-    def baseline(self) -> Model | None:
+    def baseline(self) -> Predictions | None:
         """The best simple baseline."""
         return self._best_of("simple")
 
     @property
-    def champion(self) -> Model:
+    def champion(self) -> Predictions:
         """The model that is examined in depth: the best that could be promoted, or else the best."""
         return (self.chosen and self.chosen.model) or self._best_of("fusion") or self.best
 
@@ -185,7 +185,7 @@ class Evidence:
         return Chosen(self.best.label, self.best, self.auc(self.best), judgement)
 
     @property
-    def drawn(self) -> list[Model]:
+    def drawn(self) -> list[Predictions]:
         """The models that share a panel: the best ones, always with the champion and the baseline."""
         chosen = sorted(self.ranked, key=lambda model: model not in (self.champion, self.baseline))[
             :MAX_DRAWN

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from adml.evaluation.bootstrap import Interval
-from adml.report.evidence import Evidence, Model
+from adml.report.evidence import Evidence, Predictions
 
 WIDTH = 7.2  # inches: a journal's full page
 INK, GREY = "#22272e", "#8b939c"
@@ -71,12 +71,12 @@ def style() -> Iterator[None]:
         yield
 
 
-def colour(evidence: Evidence, model: Model) -> str:
+def colour(evidence: Evidence, model: Predictions) -> str:
     order = [*evidence.drawn, *(other for other in evidence.ranked if other not in evidence.drawn)]
     return COLOURS[order.index(model) % len(COLOURS)]
 
 
-def line(evidence: Evidence, model: Model) -> dict[str, Any]:
+def line(evidence: Evidence, model: Predictions) -> dict[str, Any]:
     """How one of the drawn models' lines looks."""
     rank = evidence.drawn.index(model)
     return {

@@ -3,11 +3,11 @@ promotion all take it from here."""
 
 from dataclasses import dataclass
 
+from adml.engine import results
+from adml.engine.experiment import Experiment
+from adml.engine.results import Result
 from adml.evaluation.metrics import HIGHER_IS_BETTER
 from adml.evaluation.selection import Judgement, judge
-from adml.stages import results
-from adml.stages.experiment import Experiment
-from adml.stages.results import Result
 from adml.tracking.registry import Version
 
 
@@ -56,7 +56,7 @@ def choose(experiment: Experiment, rules: Rules, champion: Version | None) -> Ch
     winner = max(candidates, key=lambda r: (rules.merit(r), bool(champion and champion.run_id == r.run_id)))
     asked = rules.metric, winner.run_id, *(result.run_id for result in candidates)
     if asked not in experiment.judgements:
-        by_site = experiment.pipeline.splits.kind == "site"
+        by_site = experiment.plan.splits.kind == "site"
         experiment.judgements[asked] = judge(
             experiment.y,
             experiment.cohort.groups,
@@ -65,6 +65,6 @@ def choose(experiment: Experiment, rules: Rules, champion: Version | None) -> Ch
             metric=rules.metric,
             folds=[] if by_site else [(fold.repeat, fold.test) for fold in experiment.folds],
             sites=experiment.cohort.telling_sites,
-            seed=experiment.pipeline.seed,
+            seed=experiment.plan.seed,
         )
     return Choice(winner, experiment.judgements[asked])

@@ -1,7 +1,7 @@
 """Check the installation, the store and its champions, and repair what can be."""
 
 from adml.errors import UserError
-from adml.models.steps import resolve_device
+from adml.models.runtime import resolve_device
 from adml.tracking import registry, store
 from adml.tracking.registry import Registry
 from adml.tracking.runs import environment

@@ -3,10 +3,10 @@
 import json
 
 from adml.data.cohort import Cohort
+from adml.engine import console, origins
+from adml.engine.experiment import Experiment
+from adml.models.keys import digest
 from adml.models.settings import dotted
-from adml.models.state import digest
-from adml.stages import console, origins
-from adml.stages.experiment import Experiment
 
 
 def announce(cohort: Cohort) -> None:
@@ -42,11 +42,11 @@ def prepare(experiment: Experiment) -> str:
     }
     origin = origins.files(cohort)
     key = digest(details, experiment.scope, origins.tags(cohort), origin[origins.FILE].decode())
-    splits = dotted(experiment.pipeline.splits.model_dump(), "splits.")
+    splits = dotted(experiment.plan.splits.model_dump(), "splits.")
     record = experiment.runs.find(key) or experiment.runs.log(
         "prepare",
         key=key,
-        params={"stage": "prepare", "digest": cohort.digest, "seed": experiment.pipeline.seed} | splits,
+        params={"stage": "prepare", "digest": cohort.digest, "seed": experiment.plan.seed} | splits,
         metrics=dotted(
             {"cohort": {name: summary[name] for name in ("subjects", "rows", "features", "classes")}}
         ),

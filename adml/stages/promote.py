@@ -5,13 +5,13 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from adml.engine import card, console, results
+from adml.engine.experiment import Experiment
+from adml.engine.results import Result
 from adml.errors import UserError
 from adml.evaluation.metrics import HIGHER_IS_BETTER
 from adml.evaluation.selection import Judgement
-from adml.stages import card, console, results
 from adml.stages.choice import Rules, choose
-from adml.stages.experiment import Experiment
-from adml.stages.results import Result
 from adml.stages.train import register
 from adml.tracking.registry import Registry, Version
 

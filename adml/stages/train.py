@@ -6,17 +6,20 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from adml.engine import card, outcomes, results
+from adml.engine.experiment import Experiment
+from adml.engine.jobs import Job, mean_curves
+from adml.engine.plan import Candidate
+from adml.engine.results import KIND, MODEL_FILE, RESULT, Result
 from adml.errors import UserError
-from adml.models import catalog, served, state
+from adml.methods import catalog
+from adml.models import state
+from adml.models.keys import source_digest
+from adml.models.preprocessing.preprocessor import Preprocessor
 from adml.models.settings import dotted
 from adml.models.state import State
-from adml.models.steps import in_order, source_digest
-from adml.models.table import Table
-from adml.stages import card, outcomes, results
-from adml.stages.experiment import Experiment
-from adml.stages.jobs import Job, mean_curves
-from adml.stages.pipeline import Model
-from adml.stages.results import KIND, MODEL_FILE, RESULT, Result
+from adml.models.steps import in_order
+from adml.serving import served
 from adml.tracking import packaging
 from adml.tracking.registry import Version
 
@@ -27,7 +30,7 @@ KINDS = ("generator", "encoder", "classifier")
 class _Task:
     """One kind of result for one model."""
 
-    model: Model
+    model: Candidate
     kind: str
     key: str
     jobs: list[Job]
@@ -47,14 +50,14 @@ def run_stage(experiment: Experiment, stage: str, kind: str) -> list[Result]:
     models = [
         m
         for m in experiment.models
-        if experiment.pipeline.chosen or stage_of(catalog.method_of(m.estimator)) == home
+        if experiment.plan.chosen or stage_of(catalog.method_of(m.estimator)) == home
     ]
     if not (found := train(experiment, models, kind)):
         raise UserError(f"None of the models has a '{stage}' stage. Name one with --models.")
     return found
 
 
-def train(experiment: Experiment, models: Sequence[Model], kind: str = "classifier") -> list[Result]:
+def train(experiment: Experiment, models: Sequence[Candidate], kind: str = "classifier") -> list[Result]:
     """Each model's result of this kind, with those upstream of it. Whatever is stored is reused."""
     tasks: dict[str, _Task] = {}
     wanted = []
@@ -82,7 +85,7 @@ def train(experiment: Experiment, models: Sequence[Model], kind: str = "classifi
     return [replace(finished[key], label=label) for label, key in wanted]
 
 
-def _task(experiment: Experiment, model: Model, kind: str, upstream: dict[str, str]) -> _Task:
+def _task(experiment: Experiment, model: Candidate, kind: str, upstream: dict[str, str]) -> _Task:
     jobs = []
     for fold in range(len(experiment.folds) + 1):
         estimator = model.for_fold(fold)
@@ -99,7 +102,7 @@ def _task(experiment: Experiment, model: Model, kind: str, upstream: dict[str, s
         steps,
         own,
         recipe,
-        source_digest("evaluation", "stages/outcomes.py", "stages/results.py"),
+        source_digest("evaluation", "engine/outcomes.py", "engine/results.py"),
     )
     return _Task(model, kind, key, jobs, upstream)
 
@@ -127,7 +130,7 @@ def _log(experiment: Experiment, task: _Task) -> Result:
     about["digest"] = cohort.digest
     stored = final | {"kind": task.kind, "cohort": about, "recipe": cohort.recipe.to_json()}
     if task.kind == "classifier":
-        stored["fingerprints"] = served.fingerprints(Table(final["model"]["state"]["table"]), cohort.X)
+        stored["fingerprints"] = served.fingerprints(Preprocessor(final["model"]["state"]["table"]), cohort.X)
     stored["check"] = served.checks(stored)
     data, stage = state.dumps(stored), stage_of(method, task.kind)
     by_fold = {f"by_fold/{name}": [fold["metrics"].get(name) for fold in folds] for name in metrics}
@@ -138,7 +141,7 @@ def _log(experiment: Experiment, task: _Task) -> Result:
         record = experiment.runs.log(
             model.label if task.kind == "classifier" else f"{stage} · {model.label}",
             key=task.key,
-            params=described | dotted({"splits": experiment.pipeline.splits.model_dump()} | settings[-1]),
+            params=described | dotted({"splits": experiment.plan.splits.model_dump()} | settings[-1]),
             metrics=metrics | {f"sd/{name}": value for name, value in spread.items()},
             series={**by_fold, **mean_curves(folds)},
             tags=experiment.scope

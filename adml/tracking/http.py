@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from adml.errors import FitError, TooLargeError, UserError
-from adml.models.served import Served
+from adml.serving.served import Served
 from adml.tracking.servers import HOST
 
 MAX_BODY_BYTES = 100_000_000

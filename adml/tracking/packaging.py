@@ -10,7 +10,7 @@ from mlflow.exceptions import BAD_REQUEST, INTERNAL_ERROR, MlflowException
 
 import adml
 from adml.errors import FitError, UserError
-from adml.models import served
+from adml.serving import served
 
 FOLDER = "model"
 DATA = "data/model.safetensors"
@@ -28,7 +28,7 @@ def save(data: bytes, path: Path) -> None:
         file = Path(scratch, Path(DATA).name)
         file.write_bytes(data)
         # The embedded cohort's rows stay out, like the layers that prediction does not use.
-        unused = shutil.ignore_patterns("__pycache__", "csf*", "cli", "stages", "tuning", "report")
+        unused = shutil.ignore_patterns("__pycache__", "csf*", "cli", "stages", "engine", "tuning", "report")
         code = shutil.copytree(Path(adml.__file__).parent, Path(scratch, "adml"), ignore=unused)
         # A local build's suffix, such as +cpu, names nothing that others can install.
         pins = [f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS]

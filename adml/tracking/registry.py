@@ -10,7 +10,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from adml.errors import UserError, did_you_mean
-from adml.models import served
+from adml.serving import served
 from adml.tracking import lock, packaging, store
 from adml.tracking.runs import Record
 

@@ -12,10 +12,12 @@ import torch
 from adml.errors import FitError, UserError
 from adml.evaluation.distances import MAX_CLASS_ROWS, MIN_CLASS_ROWS, class_distances
 from adml.evaluation.metrics import SMALLEST_PROBABILITY, auc
-from adml.models import calibration, generator
-from adml.models.base import Classifier, Prepared
+from adml.methods.graph_fusion import generator
+from adml.models import blending
+from adml.models.base import Classifier
+from adml.models.runtime import limited
 from adml.models.state import State
-from adml.models.steps import Cache, Step, in_order, limited
+from adml.models.steps import Cache, Step, TrainingData, in_order
 
 BLOCKS = 20  # trials are compared block by block, so that no subject's own loss is stored
 
@@ -42,7 +44,7 @@ class Objective(Protocol):
 
     def steps(self, model: Classifier) -> list[Step]: ...
 
-    def measure(self, model: Classifier, data: Prepared, index: int, cache: Cache) -> Any:
+    def measure(self, model: Classifier, data: TrainingData, index: int, cache: Cache) -> Any:
         """What one inner split's validation rows say."""
 
     def score(self, measured: Sequence[Any]) -> Score: ...
@@ -56,13 +58,13 @@ class CalibratedLoss:
     def steps(self, model: Classifier) -> list[Step]:
         return model.outputs()
 
-    def measure(self, model: Classifier, data: Prepared, index: int, cache: Cache) -> Any:
+    def measure(self, model: Classifier, data: TrainingData, index: int, cache: Cache) -> Any:
         return model.held_out(data, index, cache), data.split(index).validation.y
 
     def score(self, measured: Sequence[Any]) -> Score:
         logits = np.concatenate([logits for logits, _ in measured], axis=1)
         y = np.concatenate([y for _, y in measured])
-        p = calibration.probabilities(logits, calibration.fit(logits, y))
+        p = blending.probabilities(logits, blending.fit(logits, y))
         losses = -np.log(p[np.arange(len(y)), y].clip(SMALLEST_PROBABILITY))
         n_blocks = min(BLOCKS, len(y))
         blocks = np.bincount(np.arange(len(y)) % n_blocks, losses) * n_blocks / len(y)
@@ -77,7 +79,7 @@ class HeldOutDistance:
     def steps(self, model: Classifier) -> list[Step]:
         return [step for step in in_order(model.outputs()) if step.name == "generator"]
 
-    def measure(self, model: Classifier, data: Prepared, index: int, cache: Cache) -> Any:
+    def measure(self, model: Classifier, data: TrainingData, index: int, cache: Cache) -> Any:
         split, made = data.split(index), data.states(self.steps(model), index, cache)[0]
         raw, y = generator.sample(made, MAX_CLASS_ROWS * split.n_classes, split.seed, split.device)
         raw = generator.with_blanks(raw, y, split.train, np.random.default_rng(split.seed))

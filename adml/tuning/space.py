@@ -9,13 +9,13 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from adml.errors import UserError, did_you_mean
-from adml.models import catalog
+from adml.methods import catalog
 from adml.models.base import Classifier
 from adml.models.settings import dotted, nested
 from adml.tuning.defaults import SPACES
 
 
-class Range(BaseModel):
+class SearchRange(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     low: float
@@ -97,7 +97,7 @@ def space_for(model: Classifier, changes: Mapping[str, Any] | None = None) -> Sp
 
 def _entries(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in tree.items():
-        if isinstance(value, Mapping) and not value.keys() & Range.model_fields:
+        if isinstance(value, Mapping) and not value.keys() & SearchRange.model_fields:
             yield from _entries(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
@@ -118,7 +118,7 @@ def _dimension(model: Classifier, key: str, entry: Any) -> Dimension:
             raise UserError(f"'{key}' has no choices. List some, or write null to leave it out.")
         return Dimension(CategoricalDistribution(list(choices)), list(choices.values()))
     try:
-        ends = Range.model_validate(entry)
+        ends = SearchRange.model_validate(entry)
     except ValidationError:
         raise UserError(f"The range of '{key}' must be like {{low: 0.001, high: 0.1, log: true}}.") from None
     if ends.low > ends.high or (ends.log and ends.low <= 0):

@@ -19,7 +19,7 @@ ADVISORY_LOCK = int.from_bytes(b"adml")
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
-class Storage:
+class StudyStorage:
     def __init__(self, address: str) -> None:
         forms = "The study storage must be sqlite:///FILE or postgresql://USER@HOST/DATABASE."
         try:

@@ -15,7 +15,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from adml.tuning.objective import Score
 from adml.tuning.space import Space
-from adml.tuning.storage import Storage
+from adml.tuning.storage import StudyStorage
 
 RANDOM_DRAWS = 4  # of a group's settings, before TPE takes over
 REDRAWS = 30  # to avoid settings that were tried; a small space of choices may have no others left
@@ -39,7 +39,7 @@ class Trial:
 
 class Study:
     def __init__(
-        self, storage: Storage, name: str, space: Space, seed: int, limit: int | None = None
+        self, storage: StudyStorage, name: str, space: Space, seed: int, limit: int | None = None
     ) -> None:
         """With a `limit`, stored trials beyond that many are ignored."""
         self.storage, self.name, self.space, self.seed = storage, name, space, seed

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import stats
 
 from adml.data.load import load_cohort
+from adml.engine import plan as pipeline
+from adml.engine.experiment import Experiment
+from adml.engine.workers import Workers
 from adml.evaluation.calibration import slope
 from adml.evaluation.metrics import scores
-from adml.stages import pipeline
-from adml.stages.experiment import Experiment
 from adml.stages.train import train
-from adml.stages.workers import Workers
 from benchmarks.accuracy.peers import all_peers
 
 

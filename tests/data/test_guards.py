@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from adml.errors import UserError
-from adml.models.table import Preprocessing, Table
+from adml.models.preprocessing.preprocessor import Preprocessing
+from adml.report.tables import Table
 
 FEATURES = ["age", "ratio", "sex", "tau", "town"]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adml.models import column_stats
+from adml.models.preprocessing import column_stats
 
 
 def awkward(seed):
@@ -24,4 +24,4 @@ def test_statistics_equal_those_of_pandas(seed):
     low, high = frame.quantile(0.05, interpolation="higher"), frame.quantile(0.95, interpolation="lower")
     step = (frame - low).abs().where(lambda gap: gap > 0).min()
     reach = 3 * (high - low).where(high > low, step).fillna(0)
-    np.testing.assert_allclose(column_stats.tamed(matrix), frame.clip(low - reach, high + reach, axis=1))
+    np.testing.assert_allclose(column_stats.winsorised(matrix), frame.clip(low - reach, high + reach, axis=1))

@@ -10,7 +10,8 @@ from sklearn.exceptions import NotFittedError
 
 from adml.errors import UserError
 from adml.evaluation.metrics import auc
-from adml.models import catalog, state
+from adml.methods import catalog
+from adml.models import state
 from tests.support import CLASSES, quick, subjects
 
 pytestmark = pytest.mark.parametrize("method", catalog.CATALOG)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata
 
-from adml.models import copula
+from adml.methods.graph_fusion import copula
 
 
 def mixed(n, rng):

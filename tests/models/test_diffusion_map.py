@@ -3,9 +3,9 @@ import pytest
 from scipy.linalg import subspace_angles
 from scipy.spatial.distance import cdist, pdist
 
-from adml.models import neighbours
-from adml.models.diffusion_map import DENSE, fit_maps, nystrom
-from adml.models.neighbours import Points
+from adml.methods.subject_graph import neighbours
+from adml.methods.subject_graph.diffusion_map import DENSE, fit_maps, nystrom
+from adml.methods.subject_graph.neighbours import Points
 
 
 def cloud(n, d=5, seed=0):

@@ -5,7 +5,7 @@ import torch
 
 from adml import TabularDiffusion
 from adml.errors import FitError
-from adml.models.generator import check_spread
+from adml.methods.graph_fusion.generator import check_spread
 from adml.nn import diffusion
 from tests.support import CLASSES, subjects
 

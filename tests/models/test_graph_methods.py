@@ -7,12 +7,12 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from adml.errors import UserError
-from adml.models import population
-from adml.models.catalog import create
-from adml.models.neighbours import Points
+from adml.methods.catalog import create
+from adml.methods.subject_graph import baselines as population
+from adml.methods.subject_graph.graph import SubjectGraph, fit_graph
+from adml.methods.subject_graph.neighbours import Points
 from adml.models.settings import merged
 from adml.models.state import dumps, loads
-from adml.models.subject_graph import SubjectGraph, fit_graph
 
 QUICK = {"bagging": {"splits": 1}, "network": {"epochs": 3}, "calibrate": False}
 PAPER = {
@@ -116,7 +116,7 @@ def test_settings_that_describe_no_model_are_refused(method, settings, message):
 def test_pyg_is_imported_only_to_build_a_pyg_network():
     script = """
 import sys, numpy as np
-from adml.models.catalog import create
+from adml.methods.catalog import create
 create("gcn").steps(), create("magnet").steps()
 X = np.random.default_rng(0).random((20, 3))
 create("mffgcn", {"network": {"epochs": 1}}).fit(X, np.arange(20) % 2).predict(X)

@@ -1,6 +1,6 @@
 import pytest
 
-from adml.models.steps import source_digest
+from adml.models.keys import source_digest
 
 
 def test_a_source_path_that_matches_nothing_is_refused():

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
 
-from adml.models import neighbours
-from adml.models.neighbours import Points
-from adml.models.subject_graph import SubjectGraph, fit_graph, health
+from adml.methods.subject_graph import neighbours
+from adml.methods.subject_graph.graph import SubjectGraph, fit_graph, health
+from adml.methods.subject_graph.neighbours import Points
 
 X, NEW = np.split(np.random.default_rng(0).standard_normal((70, 6)).astype(np.float32), [60])
 

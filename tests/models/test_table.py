@@ -4,12 +4,12 @@ import pytest
 
 from adml.data.layout import Layout, Modality
 from adml.errors import UserError
-from adml.models.table import Preprocessing, Table
+from adml.models.preprocessing.preprocessor import Preprocessing, Preprocessor
 from tests.support import LAYOUT, REGIONS, subjects
 
 
 def matrix(X, layout=LAYOUT, new=None, **settings):
-    table = Table.fit(X, layout, Preprocessing(**settings))
+    table = Preprocessor.fit(X, layout, Preprocessing(**settings))
     return table.transform(table.encode(X if new is None else new))
 
 
@@ -17,7 +17,7 @@ def test_one_wild_value_does_not_distort_the_other_rows():
     X = subjects(400)[0]
     wild = X.assign(r0=np.r_[1e15, X.r0[1:]])
     assert np.abs(matrix(wild)[1:] - matrix(X)[1:]).max() < 0.5
-    table = Table.fit(wild, LAYOUT, Preprocessing())
+    table = Preprocessor.fit(wild, LAYOUT, Preprocessing())
     raw, flagged = table.encode_and_flag(wild)
     assert np.argwhere(flagged).tolist() == [[0, 0]] and np.isnan(raw[0, 0])
 
@@ -67,7 +67,7 @@ def test_combat_removes_site_effects_and_leaves_unseen_sites_alone():
         .mask(rng.random(values.shape) < 0.1)
         .assign(flag=site == "A", site=site)
     )
-    table = Table.fit(X, Layout.flat(X.columns.drop("site"), "site"), Preprocessing(combat=True))
+    table = Preprocessor.fit(X, Layout.flat(X.columns.drop("site"), "site"), Preprocessing(combat=True))
     a, b = (table.encode(X[site == name]) for name in "AB")
     assert np.abs(np.nanmean(a, 0) - np.nanmean(b, 0))[1:].max() < 0.35
     assert np.nanstd(a[:, 1:]) == pytest.approx(np.nanstd(b[:, 1:]), rel=0.05)
@@ -85,7 +85,7 @@ def test_combat_keeps_the_effects_of_age_and_sex_and_leaves_clinical_columns_alo
     X = X.assign(age=age, MMSE_total=29 - 4 * at_b + rng.normal(size=800), sex=np.where(male, "M", "F"))
     X["site"] = np.where(at_b, "B", "A")
     for columns in (X.columns[:-1], X.columns[:8]):
-        table = Table.fit(X, Layout.flat(columns, "site"), Preprocessing(combat=True))
+        table = Preprocessor.fit(X, Layout.flat(columns, "site"), Preprocessing(combat=True))
         raw = table.decode(table.encode(X))
         error = raw.filter(regex=r"^r\d") - true
         assert np.abs(error[at_b == 1].mean() - error[at_b == 0].mean()).max() < 0.15
@@ -97,4 +97,4 @@ def test_combat_keeps_the_effects_of_age_and_sex_and_leaves_clinical_columns_alo
 def test_codes_that_the_layout_calls_text_are_categories():
     X = pd.DataFrame({"race": ["1", "2", "50"] * 9 + ["other"] * 3})
     layout = Layout(Layout.flat(X).modalities, text=["race"])
-    assert Table.fit(X, layout, Preprocessing()).categories == {"race": ["1", "2", "50", "other"]}
+    assert Preprocessor.fit(X, layout, Preprocessing()).categories == {"race": ["1", "2", "50", "other"]}

@@ -3,8 +3,9 @@ import pytest
 import torch
 
 from adml.evaluation.metrics import auc
-from adml.models import catalog, state
-from adml.models.networks import Training
+from adml.methods import catalog
+from adml.models import state
+from adml.models.training import Training
 from adml.nn.training import train
 from tests.support import quick, subjects
 

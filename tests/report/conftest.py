@@ -14,7 +14,7 @@ from adml.evaluation.importance import summarise
 from adml.models.base import Classifier
 from adml.models.settings import dotted
 from adml.report.build import write_report
-from adml.report.evidence import Evidence, Model, Part, Synthetic
+from adml.report.evidence import Evidence, Part, Predictions, Synthetic
 
 SETTINGS = dotted(Classifier().to_dict())
 AWKWARD = ["<b>x</b>", "=1+1", "a_b%", "$\\frac$ & {c}", "_海馬"]
@@ -46,7 +46,7 @@ def made_up_model(label, method, signal, cohort, folds, rng):
         p[fold.repeat, fold.test] = softmax(logits, axis=1)
     losses = [(1 / np.arange(1, 30) + rng.normal(0.3, 0.02, 29)).tolist() for _ in range(2)]
     curves = {"network": [dict(zip(("loss", "validation_loss"), losses))]} if method != "logistic" else {}
-    return Model(label, method, p, p.argmax(axis=2), p[..., 0] < 0.3, settings=SETTINGS, curves=curves)
+    return Predictions(label, method, p, p.argmax(axis=2), p[..., 0] < 0.3, settings=SETTINGS, curves=curves)
 
 
 @pytest.fixture(scope="session")

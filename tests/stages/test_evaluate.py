@@ -12,13 +12,13 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from adml.data.load import load_cohort
+from adml.engine import plan as pipeline
+from adml.engine.experiment import Experiment
+from adml.engine.workers import Workers
 from adml.errors import UserError
-from adml.stages import pipeline
-from adml.stages.evaluate import evaluate, write_predictions
-from adml.stages.experiment import Experiment
-from adml.stages.external import classifier, evaluate_outside
+from adml.stages.evaluate.outside import classifier, evaluate_outside
+from adml.stages.evaluate.report import evaluate, write_predictions
 from adml.stages.train import register, train
-from adml.stages.workers import Workers
 from adml.tracking import registry
 
 PLANTED = "=1+1"

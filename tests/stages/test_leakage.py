@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 
 from adml.data.load import load_cohort
-from adml.models import catalog, state
-from adml.stages import jobs, pipeline
-from adml.stages.experiment import Experiment
-from adml.stages.workers import Workers
+from adml.engine import jobs
+from adml.engine import plan as pipeline
+from adml.engine.experiment import Experiment
+from adml.engine.workers import Workers
+from adml.methods import catalog
+from adml.models import state
 from tests.support import LAYOUT, quick, subjects, write_study
 
 EVERY_PREPROCESSING = {"imputation": "knn", "combat": True}
@@ -38,7 +40,7 @@ def test_replacing_a_test_fold_changes_nothing_that_was_fitted_for_it(folder, me
     y = cohort.y.copy()
     y[test] = np.where(y[test] == "AD", "CN", "AD")
     X = pd.concat([cohort.X.drop(test), other]).sort_index().astype(cohort.X.dtypes)
-    changed = Experiment(replace(cohort, X=X, y=y), experiment.pipeline, Workers(1), "cpu")
+    changed = Experiment(replace(cohort, X=X, y=y), experiment.plan, Workers(1), "cpu")
     changed.folds = experiment.folds
 
     assert everything_fitted(changed, model, 0) == everything_fitted(experiment, model, 0)

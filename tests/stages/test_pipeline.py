@@ -5,7 +5,7 @@ import yaml
 
 from adml.cli import stages
 from adml.data.load import load_cohort
-from adml.stages import pipeline
+from adml.engine import plan as pipeline
 from tests.support import ROOT
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
-from adml.models.served import ServedClassifier
-from adml.models.table import Table
+from adml.models.preprocessing.preprocessor import Preprocessor
+from adml.serving.served import ServedClassifier
 from adml.tracking import store
 from adml.tracking.registry import Registry
 from tests.support import QUICK_PIPELINE, answer, invoke, write_study
@@ -86,8 +86,8 @@ def test_a_model_that_scores_differently_once_loaded_is_not_promoted(study, monk
 
 def test_after_a_change_to_preprocessing_the_champion_is_refused_and_a_run_replaces_it(study, monkeypatch):
     first = answer("run", *study, "--models", "strong")["champion"]
-    transform = Table.transform
-    monkeypatch.setattr(Table, "transform", lambda self, raw: transform(self, np.nan_to_num(raw)))
+    transform = Preprocessor.transform
+    monkeypatch.setattr(Preprocessor, "transform", lambda self, raw: transform(self, np.nan_to_num(raw)))
     for command in (["predict", "clinic", "clinic.csv"], ["doctor"], ["doctor", "clinic"]):
         done = invoke(*command)
         assert done.exit_code == 1 and "does not reproduce" in done.stderr and "`adml run`" in done.stderr

@@ -9,13 +9,14 @@ import optuna
 import pytest
 
 from adml.data.load import load_cohort
+from adml.engine import plan as pipeline
+from adml.engine.experiment import Experiment
+from adml.engine.workers import Workers
 from adml.errors import FitError, UserError
 from adml.evaluation.metrics import HIGHER_IS_BETTER
 from adml.models.settings import dotted
-from adml.stages import pipeline, tune_jobs
-from adml.stages.experiment import Experiment
-from adml.stages.tune import Budget, open_storage, search, tune
-from adml.stages.workers import Workers
+from adml.stages.tune import tune_jobs
+from adml.stages.tune.search import Budget, open_storage, search, tune
 from adml.tuning.objective import CalibratedLoss, InnerFit
 from adml.tuning.space import space_for
 from tests.support import REGIONS, answer, write_study
@@ -74,7 +75,7 @@ def fusion(cohort):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(InnerFit, "run", lambda fit: fits.append((fit, run(fit))) or fits[-1][1])
         patch.setattr(
-            "adml.stages.jobs.Done", lambda fitted, *rest: refitted.extend(fitted) or done(fitted, *rest)
+            "adml.engine.jobs.Done", lambda fitted, *rest: refitted.extend(fitted) or done(fitted, *rest)
         )
         refitted, done = [], tune_jobs.Done
         (result,), choices = tune(experiment, Budget(4), open_storage())

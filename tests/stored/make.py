@@ -9,7 +9,8 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from adml.models import catalog, state
+from adml.methods import catalog
+from adml.models import state
 from adml.tracking import store
 from adml.tracking.registry import Registry
 from tests.support import QUICK_FUSION, answer, subjects, write_study

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adml.models import served, state
+from adml.models import state
+from adml.serving import served
 from tests.stored.make import ROWS, respond
 
 HERE = Path(__file__).parent

@@ -1,7 +1,7 @@
 import pytest
 
 from adml.errors import UserError
-from adml.models.catalog import create
+from adml.methods.catalog import create
 from adml.models.settings import dotted
 from adml.tuning.defaults import SPACES
 from adml.tuning.space import space_for

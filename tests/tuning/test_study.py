@@ -2,10 +2,10 @@ import numpy as np
 import optuna
 import pytest
 
-from adml.models.catalog import create
+from adml.methods.catalog import create
 from adml.tuning.objective import Score
 from adml.tuning.space import space_for
-from adml.tuning.storage import Storage
+from adml.tuning.storage import StudyStorage
 from adml.tuning.study import Study, Trial
 
 SPACE = space_for(create("svm"))
@@ -14,7 +14,7 @@ NOISE = np.tile([0.1, -0.1], 10)
 
 @pytest.fixture(scope="module")
 def storage(tmp_path_factory):
-    return Storage(f"sqlite:///{tmp_path_factory.mktemp('studies')}/optuna.db")
+    return StudyStorage(f"sqlite:///{tmp_path_factory.mktemp('studies')}/optuna.db")
 
 
 def advance(study, n):

@@ -15,7 +15,7 @@ from adml.data.reading.raw_table import RawTable, groups_of, no_column
 from adml.data.reading.visits import VISIT
 from adml.data.recipe import Recipe
 from adml.data.source import STUDIES, Source, detect_format
-from adml.data.spec import CohortSpec, Range, one_name_each
+from adml.data.spec import Bounds, CohortSpec, one_name_each
 from adml.data.studies import adni, nacc, redcap
 from adml.data.studies.atlas import FILES
 from adml.data.studies.items import Item, read_items
@@ -151,10 +151,10 @@ def _included(
     for name, wanted in spec.include.items():
         column = table.column(name)
         own = start.model_copy(deep=True)  # one column must not decide its file's decimal mark
-        as_text = spec if isinstance(wanted, Range) else spec.model_copy(update={"text": [column]})
+        as_text = spec if isinstance(wanted, Bounds) else spec.model_copy(update={"text": [column]})
         draft = draft_recipe(table, [column], as_text.model_copy(update={"site": None}), own, items)
         values = recode_with_ranges(draft, table, items, set())[column]
-        if isinstance(wanted, Range):
+        if isinstance(wanted, Bounds):
             if column in draft.recipe.texts:
                 raise UserError(f"Column '{column}' holds categories. Under 'include:', list those to keep.")
             asked += [question for _, question in draft.questions]

@@ -23,7 +23,7 @@ def listed(value: object) -> object:
 Names = Annotated[list[str], BeforeValidator(listed)]
 
 
-class Settings(BaseModel):
+class FileSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     @model_validator(mode="before")
@@ -38,7 +38,7 @@ class Settings(BaseModel):
         return {name: value for name, value in given.items() if value not in ("", "~", "null", None)}
 
 
-class Reading(Settings):
+class Reading(FileSettings):
     """docs/data.md describes each setting."""
 
     encoding: str | None = None

@@ -10,7 +10,7 @@ from adml.evaluation.bootstrap import Interval
 from adml.evaluation.comparison import Difference, Discordance, corrected_t, delong, holm, mcnemar
 from adml.evaluation.subgroups import one_per_person
 from adml.report.document import Section
-from adml.report.evidence import Evidence, Model
+from adml.report.evidence import Evidence, Predictions
 from adml.report.tables import Cell, PValue, Table, Undefined
 
 DELONG = "p, DeLong"
@@ -27,10 +27,10 @@ class Comparison(NamedTuple):
     mcnemar_p: float | None
 
 
-Comparisons = dict[tuple[Model, Model], Comparison]
+Comparisons = dict[tuple[Predictions, Predictions], Comparison]
 
 
-def _compare(evidence: Evidence, pairs: Iterable[tuple[Model, Model]]) -> Comparisons:
+def _compare(evidence: Evidence, pairs: Iterable[tuple[Predictions, Predictions]]) -> Comparisons:
     pairs, people = list(pairs), evidence.cohort.groups
     ratio = float(np.mean([len(set(people[f.test])) / len(set(people[f.train])) for f in evidence.folds]))
     rows = evidence.tested(evidence.best, repeat=0).row
@@ -58,7 +58,7 @@ def _compare(evidence: Evidence, pairs: Iterable[tuple[Model, Model]]) -> Compar
     }
 
 
-def against_best(evidence: Evidence) -> dict[Model, Comparison]:
+def against_best(evidence: Evidence) -> dict[Predictions, Comparison]:
     found = _compare(evidence, [(evidence.best, other) for other in evidence.ranked[1:]])
     return {other: comparison for (_, other), comparison in found.items()}
 
@@ -91,7 +91,7 @@ def _columns(evidence: Evidence, found: Comparison) -> dict[str, Cell]:
     }
 
 
-def _tables(evidence: Evidence, best: dict[Model, Comparison]) -> Iterator[Table]:
+def _tables(evidence: Evidence, best: dict[Predictions, Comparison]) -> Iterator[Table]:
     columns = {other.label: _columns(evidence, found) for other, found in best.items()}
     header = list(columns[evidence.ranked[1].label])
     counts = "Won and lost count the subjects whom only one of the two classified rightly."

@@ -9,7 +9,7 @@ from adml import __version__
 from adml.evaluation.bootstrap import N_DRAWS
 from adml.evaluation.calibration import N_BINS
 from adml.report.document import Section
-from adml.report.evidence import Evidence, Model
+from adml.report.evidence import Evidence, Predictions
 from adml.report.tables import Cell, Table, percent
 
 PACKAGES = ("torch", "torch-geometric", "scikit-learn", "numpy", "scipy", "statsmodels", "mlflow")
@@ -65,7 +65,7 @@ def _statistics(evidence: Evidence) -> Iterator[str]:
     yield f"Predictive values assume a prevalence of {percent(evidence.prevalence)}."
 
 
-def _fitting(model: Model) -> str:
+def _fitting(model: Predictions) -> str:
     n = model.settings["bagging.splits"]
     members = (
         f"averaged {n} members, fitted on inner folds"

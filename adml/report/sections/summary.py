@@ -4,7 +4,7 @@ import numpy as np
 
 from adml.evaluation.bootstrap import Interval
 from adml.report.document import Section
-from adml.report.evidence import Evidence, Model
+from adml.report.evidence import Evidence, Predictions
 from adml.report.figures import GUIDE, Figure, colour, forest, forest_height, panels, short
 from adml.report.sections.comparison import against_best
 from adml.report.tables import number
@@ -37,7 +37,7 @@ def _headline(evidence: Evidence) -> str:
     )
 
 
-def _verdict(evidence: Evidence, rival: Model) -> str:
+def _verdict(evidence: Evidence, rival: Predictions) -> str:
     found, unit = against_best(evidence)[rival], evidence.fold_word
     if found.t is None:
         return f"Their difference cannot be tested, since fewer than two {unit}s hold every class."

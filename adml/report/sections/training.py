@@ -3,7 +3,7 @@
 from matplotlib.lines import Line2D
 
 from adml.report.document import Section
-from adml.report.evidence import Evidence, Model
+from adml.report.evidence import Evidence, Predictions
 from adml.report.figures import GREY, INK, WIDTH, Figure, colour, legend, panels, short
 
 MAX_PANELS = 12
@@ -13,7 +13,7 @@ MAX_FITS = 10  # in one panel
 
 def training(evidence: Evidence) -> Section | None:
     # A stack shares its steps with the models in it: each is drawn once, under the model that has fewest.
-    steps: list[tuple[Model, str, list[dict[str, list[float]]]]] = []
+    steps: list[tuple[Predictions, str, list[dict[str, list[float]]]]] = []
     for model in sorted(evidence.ranked, key=lambda model: len(model.curves)):
         for step, fits in model.curves.items():
             if any(any(fit.values()) for fit in fits) and fits not in (drawn for *_, drawn in steps):

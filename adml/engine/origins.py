@@ -1,0 +1,73 @@
+"""Which files a cohort came from: that keeps two cohorts of one name apart, and finds a model's subjects."""
+
+import json
+import os
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from adml.data.cohort import Cohort
+from adml.data.load import load_cohort
+from adml.engine import console
+from adml.errors import UserError
+from adml.models.keys import digest
+from adml.models.state import State
+from adml.tracking import store
+from adml.tracking.runs import Runs
+
+FILE = "origin.json"
+TAG = "adml.origin"  # hashes of the source and of each table
+
+
+def _home() -> Path:
+    """Paths are kept relative to a local store, which may be moved together with the files."""
+    return (store.database() or Path("/any")).parent
+
+
+def _relative(path: Path | str) -> str:
+    return Path(os.path.relpath(path, _home())).as_posix() if isinstance(path, Path) else path
+
+
+def tags(cohort: Cohort) -> dict[str, str]:
+    files = [cohort.origin.source, *cohort.origin.tables]
+    return {TAG: " ".join(digest(_relative(file), cohort.label.casefold())[:12] for file in files)}
+
+
+def files(cohort: Cohort) -> dict[str, bytes]:
+    origin = cohort.origin
+    about = {"file" if isinstance(origin.source, Path) else "built_in": _relative(origin.source)}
+    return {FILE: json.dumps(about | {"options": origin.options}).encode()}
+
+
+def under_own_name(cohort: Cohort) -> Cohort:
+    """The cohort, as NAME-2 or NAME-3 if the store has its name for other files or another label."""
+    source, *tables = tags(cohort)[TAG].split()
+    for name in (cohort.name + f"-{n}" * (n > 1) for n in count(1)):
+        earlier = [record.tags for record in Runs(name, read_only=True).search({}, having=TAG)]
+        for own in earlier:
+            their_source, *theirs = own[TAG].split()
+            same_tables = tables and theirs and ({*tables} <= {*theirs} or {*theirs} <= {*tables})
+            if source == their_source or same_tables or own["adml.data"] == cohort.digest:
+                earlier = []
+                break
+        if not earlier:
+            break
+    if name == cohort.name:
+        return cohort
+    console.say(f"'{cohort.name}' is another cohort in this store, so this one is '{name}'.")
+    return replace(cohort, name=name)
+
+
+def training_cohort(about: State) -> Cohort | None:
+    """The cohort that a stored model describes, if its files are where they were and hold the same data."""
+    runs = Runs(about["name"], read_only=True)
+    for record in runs.search({"adml.data": about["digest"]}, having=f"adml.sha256.{FILE}"):
+        origin = json.loads(runs.read(record, FILE) or "{}")
+        try:
+            source = origin.get("built_in") or _home() / origin["file"]
+            cohort = load_cohort(source, **origin["options"]).for_task("-".join(about["classes"]))
+        except (UserError, KeyError):
+            continue
+        if cohort.digest == about["digest"]:
+            return cohort
+    return None

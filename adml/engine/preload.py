@@ -1,0 +1,12 @@
+"""The fork server imports this, so that workers start at once and share the libraries' memory."""
+
+import gc
+import signal
+from importlib import import_module
+
+from adml import collect_less
+
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver handles Ctrl-C
+collect_less()
+import_module("adml.stages.evaluate.examine_jobs")
+gc.freeze()  # a collection would touch, and so copy, every shared object

@@ -1,0 +1,154 @@
+"""What a stage found for one model over all folds, and how it is read back from the store."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from adml.engine import console
+from adml.engine.experiment import Experiment
+from adml.engine.jobs import mean_metrics
+from adml.engine.plan import Candidate
+from adml.errors import UserError
+from adml.evaluation.bootstrap import weighted_auc
+from adml.evaluation.metrics import risk, scores, screening_rates
+from adml.evaluation.selection import OutOfFold
+from adml.methods import catalog
+from adml.models import state
+from adml.models.state import State
+from adml.serving import served
+from adml.tracking import packaging
+from adml.tracking.runs import Record
+
+RESULT = "result.safetensors"
+MODEL_FILE = f"{packaging.FOLDER}/{packaging.DATA}"
+KIND = "adml.kind"  # generator, encoder or classifier
+
+
+@dataclass(frozen=True)
+class Result:
+    """`folds` has an entry per test fold, with its "metrics" and "curves" (name -> mean over inner splits).
+
+    A classifier's entries also have "p" (test rows, classes), "decisions" and "threshold". A generator's
+    and an encoder's metrics are the synthetic-real distances, such as "mmd/AD" and "mmd_floor/AD".
+    """
+
+    kind: str
+    label: str
+    method: str
+    ablation: bool
+    settings: list[dict[str, Any]]  # one, or for a tuned model one per fold and last for all subjects
+    folds: list[State]
+    metrics: dict[str, float]  # see `summarise`
+    spread: dict[str, float]  # standard deviations over the folds
+    facts: dict[str, Any]  # of the fit on all subjects: its "columns", "holds_rows" and any "threshold"
+    upstream: dict[str, str]  # "generator" and "encoder" -> the key of that result
+    key: str
+    run_id: str = ""
+    reused: bool = False
+
+    @property
+    def family(self) -> catalog.Family:
+        return catalog.CATALOG[self.method].family
+
+    def model(self, experiment: Experiment) -> Candidate:
+        """The unfitted model again; jobs on it find its fitted steps in the store."""
+        estimators = [catalog.create(self.method, settings) for settings in self.settings]
+        for estimator in estimators:
+            estimator.layout = experiment.cohort.layout
+        return Candidate(
+            self.label, estimators[-1], self.ablation, tuple(estimators) if len(estimators) > 1 else ()
+        )
+
+    def out_of_fold(self, experiment: Experiment) -> OutOfFold:
+        return OutOfFold(
+            _by_row(experiment, self.folds, "p"),
+            np.nan_to_num(_by_row(experiment, self.folds, "decisions")).astype(int),
+        )
+
+    def flagged(self, experiment: Experiment) -> np.ndarray:
+        """(repeats, rows): at or above the fold's screening threshold."""
+        return _flagged(experiment, self.folds)
+
+
+def _by_row(experiment: Experiment, folds: list[State], name: str) -> np.ndarray:
+    """(repeats, rows, ...), with NaN where a repeat did not test a row."""
+    found = np.full(
+        (experiment.folds[-1].repeat + 1, len(experiment.y), *np.shape(folds[0][name])[1:]), np.nan
+    )
+    for fold, own in zip(experiment.folds, folds):
+        found[fold.repeat, fold.test] = own[name]
+    return found
+
+
+def _flagged(experiment: Experiment, folds: list[State]) -> np.ndarray:
+    return risk(_by_row(experiment, folds, "p")) >= _by_row(experiment, folds, "threshold")
+
+
+def summarise(experiment: Experiment, folds: list[State]) -> tuple[dict[str, float], dict[str, float]]:
+    """The metrics, and each one's standard deviation over the folds where it is defined.
+
+    A classifier's scores are pooled over all tested rows, but for the AUC, which is a mean over the folds
+    unless they are sites. Other metrics are means.
+    """
+    metrics, by_site = mean_metrics(folds), experiment.plan.splits.kind == "site"
+    values = {name: [fold["metrics"][name] for fold in folds if name in fold["metrics"]] for name in metrics}
+    spread = {name: float(np.std(found, ddof=1)) for name, found in values.items() if len(found) > 1}
+    if "p" not in folds[0]:
+        return metrics, spread
+    p = _by_row(experiment, folds, "p")
+    tested = ~np.isnan(p[..., 0])
+    y = experiment.y[tested.nonzero()[1]]
+    pooled = scores(y, p[tested], _by_row(experiment, folds, "decisions")[tested])
+    metrics |= pooled | ({} if by_site or "auc" not in metrics else {"auc": metrics["auc"]})
+    if "auc" in pooled:
+        rates = screening_rates(y, _flagged(experiment, folds)[tested])
+        metrics |= {f"screening_{name}": value for name, value in rates.items()}
+    if (sites := experiment.cohort.telling_sites) is not None:
+        (within,) = weighted_auc(experiment.y, p, np.ones((len(experiment.y), 1)), sites)
+        metrics |= {} if np.isnan(within) else {"within_site_auc": float(within)}
+    return metrics, {} if by_site else spread
+
+
+def read(experiment: Experiment, record: Record | None) -> Result | None:
+    """The run's result, if it is whole and today's code still reproduces the model behind it."""
+    if record and record.run_id not in experiment.results:
+        experiment.results[record.run_id] = _verified(experiment, record)
+    return experiment.results[record.run_id] if record else None
+
+
+def _verified(experiment: Experiment, record: Record) -> Result | None:
+    if not (data := experiment.runs.read(record, RESULT)) or not (
+        model := experiment.runs.read(record, MODEL_FILE)
+    ):
+        return None
+    result = Result(**state.loads(data))
+    try:
+        served.loads(model)
+    except UserError:
+        console.say(f"Passing over the stored {result.label}: it no longer reproduces its check predictions.")
+        return None
+    metrics, spread = summarise(experiment, result.folds)  # by today's definitions, whoever stored it
+    return replace(result, metrics=metrics, spread=spread, run_id=record.run_id, reused=True)
+
+
+def stored(experiment: Experiment, kind: str = "classifier") -> list[Result]:
+    """Every finished result on this experiment's data and folds, newest first."""
+    found = (read(experiment, record) for record in experiment.runs.search(experiment.scope | {KIND: kind}))
+    return [result for result in found if result]
+
+
+def latest(experiment: Experiment) -> list[Result]:
+    """The newest stored classifier under each label, the pipeline's first, and the champion."""
+    found = stored(experiment)
+    by_label = {result.label: result for result in found[::-1]}
+    champion = experiment.registry.aliased(f"{experiment.cohort.name}-classifier", "champion")
+    for result in found:
+        if champion and result.run_id == champion.run_id and by_label[result.label] is not result:
+            by_label[f"{result.label}_champion"] = replace(result, label=f"{result.label}_champion")
+    return [by_label.pop(m.label) for m in experiment.models if m.label in by_label] + list(by_label.values())
+
+
+def upstream(experiment: Experiment, result: Result, kind: str) -> Result | None:
+    """The generator's or the encoders' result behind a classifier."""
+    return read(experiment, experiment.runs.find(result.upstream[kind])) if kind in result.upstream else None

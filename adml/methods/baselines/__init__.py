@@ -1,0 +1,1 @@
+"""The baselines of both papers, and the teachers of graph_fusion."""

@@ -1,0 +1,89 @@
+"""Baselines that classify each subject by a graph of its features."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import nn
+
+from adml.methods.feature_graph import feature_graphs
+from adml.models.base import Classifier
+from adml.models.runtime import Scorer
+from adml.models.settings import Count, NonNegative, Positive, Rate, default
+from adml.models.state import State
+from adml.models.steps import Split, Step
+from adml.models.training import Training, fit_network, on_arrays, restored
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class FeatureGraphTraining(Training):
+    width: Count = 16
+    depth: Count = 1  # layers, or levels of pooling
+    dropout: Rate = 0.3
+    max_nodes: Count = 128  # for columns with no given graph; above it, correlated ones share a node
+    epochs: Count = 60
+    batch_size: Annotated[int, Field(ge=2)] | None = 32  # batch normalisation needs two
+    lr: Positive = 0.01
+    weight_decay: NonNegative = 0.01
+    patience: Count | None = 8
+
+
+def _network(kind: str, settings: FeatureGraphTraining, graphs: list[State], n_classes: int) -> nn.Module:
+    from adml.nn.graph_classifiers import ENCODERS, GraphClassifier  # PyG takes seconds to import
+
+    size = (settings.width, settings.depth, settings.dropout)
+    encoders = [ENCODERS[kind](torch.tensor(g["features"]), torch.tensor(g["edges"]), *size) for g in graphs]
+    return GraphClassifier(encoders, settings.width, n_classes)
+
+
+def _joined(graphs: list[State]) -> State:
+    """The modalities' graphs as the parts of one."""
+    slots = max(g["features"].shape[1] for g in graphs)
+    starts = np.cumsum([0, *(len(g["features"]) for g in graphs)])
+    features = np.full((starts[-1], slots), -1)
+    for start, own in zip(starts, (g["features"] for g in graphs)):
+        features[start : start + len(own), : own.shape[1]] = own
+    return {
+        "features": features,
+        "edges": np.hstack([g["edges"] + start for g, start in zip(graphs, starts)]),
+    }
+
+
+def fit_graph_classifier(kind: str, split: Split, settings: FeatureGraphTraining) -> State:
+    graphs = feature_graphs(split, settings.max_nodes)
+    graphs = graphs if kind == "magnet" else [_joined(graphs)]
+    state = fit_network(split, _network(kind, settings, graphs, split.n_classes), settings)
+    return state | {"graphs": graphs, "classes": split.n_classes}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class MagnetClassifier(Classifier):
+    """MaGNet-style: an encoder per modality that mixes neighbourhood orders, and attention over them."""
+
+    network: FeatureGraphTraining = default(FeatureGraphTraining())
+    kind = "magnet"
+
+    def steps(self) -> tuple[Step, ...]:
+        return (Step(self.kind, partial(fit_graph_classifier, self.kind), self.network),)
+
+    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+        (state,) = states
+        network = _network(self.kind, self.network, state["graphs"], state["classes"])
+        return on_arrays(restored(network, state["weights"]))
+
+
+class GraphUNetClassifier(MagnetClassifier):
+    """A Graph U-Net on all modalities' features."""
+
+    kind = "graph_unet"
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SAGPoolClassifier(MagnetClassifier):
+    """Self-attention graph pooling on all modalities' features."""
+
+    network: FeatureGraphTraining = default(FeatureGraphTraining(width=32, lr=0.005, patience=12))
+    kind = "sagpool"

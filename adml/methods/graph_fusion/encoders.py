@@ -1,0 +1,132 @@
+"""One Graph Transformer per modality, pretrained on synthetic subjects."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from sklearn.linear_model import Ridge
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from adml.methods.baselines import linear as tabular
+from adml.methods.feature_graph import feature_graphs
+from adml.methods.graph_fusion import generator
+from adml.models.runtime import chunked
+from adml.models.settings import Count, NonNegative, Positive, Rate
+from adml.models.state import State
+from adml.models.steps import Split
+from adml.models.training import Training, restored, weights
+from adml.nn.graph_transformer import GraphTransformer
+from adml.nn.training import train
+
+READOUT_ROWS = 1536
+JITTER = 0.5  # in standard deviations
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Encoder(Training):
+    # The controls: "real" rows, "jittered" copies of them, or "none", which leaves the encoders random.
+    rows: Literal["synthetic", "real", "jittered", "none"] = "synthetic"
+    # Departs from the paper ("own"): tabular learners fitted in the fold give the rows soft labels.
+    labels: Literal["teacher", "own"] = "teacher"
+    samples: Count = 8000
+    width: Count = 32
+    embedding: Count = 32
+    heads: Count = 2
+    layers: Count = 1
+    dropout: Rate = 0.0
+    node_identity: bool = True  # Departs from the paper: a per-node embedding, with residual layers.
+    pooling: Literal["sum", "max"] = "sum"  # Departs from the paper: evidence adds up across nodes.
+    max_nodes: Count = 32  # where the graph is learned, correlated columns are grouped down to this
+    precision: Literal["fp32", "bf16"] = "fp32"  # of training only
+    epochs: Count = 2
+    batch_size: Count | None = 64
+    lr: Positive = 1e-2
+    weight_decay: NonNegative = 0.01
+    patience: None = None  # no real subject is held out from pretraining to stop on
+    anneal: bool = True
+
+
+def pretraining_rows(split: Split, settings: Encoder, *upstream: State) -> tuple[np.ndarray, np.ndarray]:
+    """A model matrix and its soft labels. `upstream` is the generator, if used, and then the teachers."""
+    real, rng = split.train, np.random.default_rng(split.seed)
+    if settings.rows == "synthetic":
+        made, *teachers = upstream
+        raw, y = generator.sample(made, settings.samples, split.seed, split.device)
+        X = split.table.transform(generator.with_blanks(raw, y, real, rng))
+    else:
+        teachers, drawn = list(upstream), rng.permutation(np.arange(settings.samples) % len(real.y))
+        X, y = real.X[drawn], real.y[drawn]
+        if settings.rows == "jittered":
+            X = X + JITTER * rng.standard_normal(X.shape, np.float32)
+    if not teachers:
+        return X, np.eye(split.n_classes, dtype=np.float32)[y]
+    logits = np.mean([chunked(tabular.scorer(t, real.X), X) for t in teachers], axis=0)
+    return X, softmax(logits, axis=1).astype(np.float32)
+
+
+def fit_encoders(split: Split, settings: Encoder, *upstream: State) -> State:
+    graphs = feature_graphs(split, settings.max_nodes)
+    networks = [network(graph, settings).to(split.device) for graph in graphs]
+    state: State = {"settings": settings.to_dict(), "curves": {}}
+    if settings.rows != "none":
+        X, targets = pretraining_rows(split, settings, *upstream)
+        for graph, encoder in zip(graphs, networks):
+            losses = pretrain(encoder, split.tensor(X), split.tensor(targets), settings)
+            state["curves"][f"loss/{graph['name']}"] = losses
+        embedded = np.hstack([embed(encoder, X[:READOUT_ROWS], split.device) for encoder in networks])
+        state["readout"] = _readout(embedded, targets[:READOUT_ROWS])
+    return state | {"encoders": [g | {"weights": weights(encoder)} for g, encoder in zip(graphs, networks)]}
+
+
+def embed(encoder: nn.Module, X: np.ndarray, device: str) -> np.ndarray:
+    return chunked(lambda part: encoder(torch.as_tensor(part, device=device)).cpu().numpy(), X)
+
+
+def _readout(embedded: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
+    """The linear map from all modalities' embeddings to the pretraining labels' logits."""
+    logits = np.log(targets.clip(1e-3))
+    ridge = Ridge(alpha=embedded.var(0).mean() + 1e-6)
+    ridge.fit(embedded.astype(float), logits - logits.mean(1, keepdims=True))
+    return {"weight": ridge.coef_.astype(np.float32), "bias": ridge.intercept_.astype(np.float32)}
+
+
+def pretrain(encoder: GraphTransformer, X: Tensor, targets: Tensor, settings: Encoder) -> list[float]:
+    """Train an encoder to classify on its own, through a linear layer that is then thrown away."""
+    model = nn.Sequential(encoder, nn.Linear(settings.embedding, targets.shape[1])).to(X.device)
+
+    def loss(batch: Tensor) -> Tensor:
+        with torch.autocast(
+            X.device.type, torch.bfloat16, enabled=settings.precision == "bf16", cache_enabled=False
+        ):
+            return cross_entropy(model(X[batch]), targets[batch])
+
+    return train(model, loss, len(X), settings, replay=True)["loss"]
+
+
+def network(graph: State, settings: Encoder) -> GraphTransformer:
+    return GraphTransformer(
+        graph["features"],
+        graph["edges"],
+        d=settings.width,
+        d_embedding=settings.embedding,
+        n_heads=settings.heads,
+        n_layers=settings.layers,
+        dropout=settings.dropout,
+        node_identity=settings.node_identity,
+        max_pool=settings.pooling == "max",
+    )
+
+
+class Encoders(nn.Module):
+    """A fitted member's encoders, frozen: the model matrix -> their embeddings side by side."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        settings = Encoder(**state["settings"])
+        self.networks = nn.ModuleList(restored(network(e, settings), e["weights"]) for e in state["encoders"])
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([encoder(x) for encoder in self.networks], dim=1)

@@ -1,0 +1,180 @@
+"""The class-conditional diffusion model that makes synthetic subjects."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.utils.validation import check_is_fitted
+
+from adml.errors import FitError, UserError
+from adml.methods.graph_fusion import copula
+from adml.models.base import Estimator
+from adml.models.preprocessing.preprocessor import Preprocessor
+from adml.models.runtime import limited, seeded
+from adml.models.settings import Count, NonNegative, Positive, default
+from adml.models.state import State
+from adml.models.steps import Rows, Split, Step
+from adml.models.training import Training, restored, weights
+from adml.nn import diffusion
+from adml.nn.training import train
+
+LIMIT = 4.0  # normal scores are clipped to this while sampling
+VALIDATION_ROWS = 512  # noised copies of the validation subjects, drawn once
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Generator(Training):
+    # Departs from the paper, whose network ("plain") fails on wide, short tables. "residual" learns only
+    # what a Gaussian copula misses; "gaussian" is that copula alone.
+    denoiser: Literal["residual", "plain", "gaussian"] = "residual"
+    width: Count = 64
+    depth: Count = 2
+    schedule: Literal["cosine", "linear"] = "cosine"
+    timesteps: Count = 200
+    sampler: Literal["ode", "ancestral"] = (
+        "ode"  # Departs from the paper: 20 passes instead of one per time step.
+    )
+    sampling_steps: Count = 20
+    epochs: Count = 400
+    batch_size: Count | None = 256
+    lr: Positive = 6e-3
+    weight_decay: NonNegative = 0.01
+    patience: Count | None = 50
+
+
+def fit_generator(split: Split, settings: Generator) -> State:
+    """With `split.validation` only ranked, and used to stop the network early."""
+    rows, rng = split.train, np.random.default_rng(split.seed)
+    both = [np.concatenate(pair) for pair in ((rows.raw, split.validation.raw), (rows.y, split.validation.y))]
+    trains = np.arange(len(both[1])) < len(rows.y)
+    z, correlation = copula.normal_scores(*copula.rank_bounds(*both), trains, rng)
+    state = {
+        "settings": settings.to_dict(),
+        "marginals": copula.fit_marginals(rows.raw, rows.y, split.n_classes),
+    }
+    if settings.denoiser != "plain":
+        state["correlation"] = correlation
+        z = copula.scaled(z, correlation, -0.5)
+    if settings.denoiser != "gaussian":
+        state |= _fit_denoiser(split, settings, z[trains].astype(np.float32), z[~trains].astype(np.float32))
+    check_spread(_scores(state, np.arange(256) % split.n_classes, split.device))
+    return state
+
+
+def _fit_denoiser(split: Split, settings: Generator, z: np.ndarray, z_val: np.ndarray) -> State:
+    model = _denoiser(settings, z.shape[1], split.n_classes).to(split.device)
+    angles = diffusion.angles(settings.schedule, settings.timesteps).to(split.device)
+
+    def noised(x0: torch.Tensor, y: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        angle = angles[torch.randint(len(angles), (len(y), 1), device=y.device)]
+        return *diffusion.noised(model, x0, angle, torch.randn_like(x0)), angle, y
+
+    x0, y = split.tensor(z), split.tensor(split.train.y)
+    again = np.arange(max(VALIDATION_ROWS, len(z_val))) % len(z_val)
+    held_out = noised(split.tensor(z_val[again]), split.tensor(split.validation.y[again]))
+    curves = train(
+        model,
+        lambda batch: diffusion.denoising_loss(model, *noised(x0[batch], y[batch])),
+        len(y),
+        settings,
+        lambda: diffusion.denoising_loss(model, *held_out),
+        replay=True,
+    )
+    # A residual that early stopping left at zero changes no sample, so it is neither kept nor run.
+    helps = not model.residual or bool(model.out.weight.any())
+    return {"curves": curves, "metrics": {"network_kept": float(helps)}} | (
+        {"weights": weights(model)} if helps else {}
+    )
+
+
+def check_spread(z: np.ndarray) -> None:
+    """Normal scores should have a spread of 1. The marginals would hide any other as spikes."""
+    spread = np.median(z.std(0))
+    if not np.isfinite(z).all() or not 0.5 < spread < 2:
+        fate = "collapsed" if spread <= 0.5 else "exploded"
+        raise FitError(
+            f"The generator's samples {fate}: their spread is {spread:.2g} times the real one. Use "
+            "generator.denoiser=residual, or a wider network, more epochs or a lower learning rate."
+        )
+
+
+def sample(state: State, n_rows: int, seed: int, device: str = "cpu") -> tuple[np.ndarray, np.ndarray]:
+    """A complete raw matrix, and class positions in equal numbers."""
+    y = np.arange(n_rows) % len(state["marginals"]["values"])
+    with seeded(seed, device):
+        return copula.from_scores(_scores(state, y, device), y, state["marginals"]), y
+
+
+def with_blanks(raw: np.ndarray, y: np.ndarray, real: Rows, rng: np.random.Generator) -> np.ndarray:
+    """Give each synthetic row the blanks of a real subject of its class.
+
+    Departs from the paper, whose rows are complete: an encoder has to meet imputed values in pretraining too.
+    """
+    blanks = np.zeros(raw.shape, bool)
+    for k in np.unique(y):
+        blanks[y == k] = rng.choice(np.isnan(real.raw[real.y == k]), (y == k).sum())
+    return np.where(blanks, np.nan, raw)
+
+
+@torch.no_grad()
+def _scores(state: State, y: np.ndarray, device: str) -> np.ndarray:
+    settings = Generator(**state["settings"])
+    n_classes, n_columns, _ = state["marginals"]["values"].shape
+    x = torch.randn(len(y), n_columns, device=device)
+    if "weights" in state:
+        model = restored(_denoiser(settings, n_columns, n_classes), state["weights"]).to(device)
+        steps = torch.linspace(settings.timesteps - 1, 0, min(settings.sampling_steps, settings.timesteps))
+        path = diffusion.angles(settings.schedule, settings.timesteps)[steps.round().long().flip(0)].to(
+            device
+        )
+        sampler = diffusion.sample_ode if settings.sampler == "ode" else diffusion.sample_ancestral
+        size = 512 if device == "cpu" else len(y)
+        parts = zip(x.split(size), torch.as_tensor(y, device=device).split(size))
+        x = torch.cat([sampler(model, part, labels, path, LIMIT) for part, labels in parts])
+    z = x.cpu().numpy()
+    if "correlation" in state:
+        z = copula.scaled(z, state["correlation"], 0.5) / copula.spread(state["correlation"])
+    return z
+
+
+def _denoiser(settings: Generator, n_columns: int, n_classes: int) -> diffusion.Denoiser:
+    residual = settings.denoiser == "residual"
+    return diffusion.Denoiser(
+        n_columns, n_classes, d=settings.width, n_blocks=settings.depth, residual=residual
+    )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class TabularDiffusion(Estimator):
+    """Makes synthetic subjects like those of a table. They are not anonymous: guard them like the table."""
+
+    generator: Generator = default(Generator())
+
+    def step(self) -> Step:
+        return Step("generator", fit_generator, self.generator)
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        with limited(self.threads):
+            data = self.prepare(X, y, groups)
+            cache: dict = {}
+            members = [data.states([self.step()], i, cache)[0] for i in range(len(data.indices))]
+        return self.restore(data.table, data.classes, members)
+
+    def restore(self, table: Preprocessor, classes: Any, members: list[State]) -> Self:
+        self.table_, self.classes_, self.members_ = table, np.asarray(classes), members
+        return self
+
+    def sample(self, n: int, *, random_state: int | None = None) -> tuple[pd.DataFrame, np.ndarray]:
+        """`n` subjects without blanks, in balanced classes. By default the seed is the estimator's."""
+        check_is_fitted(self)
+        if n < 1:
+            raise UserError(f"Cannot make {n} subjects. Ask for at least one.")
+        rng = np.random.default_rng(self.random_state if random_state is None else random_state)
+        # Each member's share is whole rounds of the classes, which keeps the balance.
+        n_classes = len(self.classes_)
+        share = -(-n // (len(self.members_) * n_classes)) * n_classes
+        parts = [sample(member, share, int(rng.integers(2**31))) for member in self.members_]
+        raw, y = (np.concatenate(arrays)[:n] for arrays in zip(*parts))
+        return self.table_.decode(raw), self.classes_[y]

@@ -1,0 +1,1 @@
+"""Methods that classify a subject by its place among the training subjects."""

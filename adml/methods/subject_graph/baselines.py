@@ -1,0 +1,113 @@
+"""Baselines that are standard graph networks on the subject graph."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.functional import cross_entropy
+
+from adml.errors import UserError
+from adml.methods.subject_graph.graph import GraphTraining, SubjectGraph, fit_graph, health
+from adml.methods.subject_graph.neighbours import Points
+from adml.models.base import Classifier
+from adml.models.runtime import Scorer
+from adml.models.settings import default
+from adml.models.state import State
+from adml.models.steps import Split, Step
+from adml.models.training import restored, weights
+from adml.nn.training import train
+
+if TYPE_CHECKING:
+    from adml.nn.population import Graph
+
+
+def _network(kind: str, settings: GraphTraining, n_features: int, n_classes: int) -> nn.Module:
+    from adml.nn.population import PopulationNetwork  # PyG takes seconds to import
+
+    dropout = (settings.input_dropout, settings.dropout)
+    return PopulationNetwork(kind, n_features, settings.width, n_classes, dropout)
+
+
+def _graph(subjects: SubjectGraph, X: np.ndarray | None, kind: str, device: str = "cpu") -> "Graph":
+    """The training subjects or, given X, those new ones with the training subjects that they touch."""
+    from adml.nn.population import Graph
+
+    degree = np.bincount(subjects.links[0], minlength=len(subjects.points))
+    if X is None:
+        X, context, edges = subjects.points.x, np.empty(0, int), subjects.links[::-1]
+    else:
+        new, old = subjects.join(X)
+        new_back, old_back = subjects.join_reversed(X) if kind == "dirgnn" else (new[:0], old[:0])
+        context = np.union1d(old, old_back)
+        inwards = [context.searchsorted(old), len(context) + new]
+        outwards = [len(context) + new_back, context.searchsorted(old_back)]
+        edges = np.concatenate([inwards, outwards], axis=1)
+        degree = np.append(degree[context], np.bincount(new, minlength=len(X)))
+    arrays = (X, context, edges.copy(), degree.astype(np.float32))
+    return Graph(*(torch.as_tensor(array, device=device) for array in arrays))
+
+
+def fit_population(kind: str, split: Split, settings: GraphTraining) -> State:
+    points = Points(split.train.X)
+    state = fit_graph(points, settings.graph, settings.degree)
+    subjects = SubjectGraph(points, state)
+    own, held_out = (_graph(subjects, X, kind, split.device) for X in (None, split.validation.X))
+    y, y_val = split.tensor(split.train.y), split.tensor(split.validation.y)
+    network = _network(kind, settings, split.train.X.shape[1], split.n_classes).to(split.device)
+    curves = train(
+        network,
+        lambda batch: cross_entropy(network(own)[0][batch], y[batch]),
+        len(y),
+        settings,
+        lambda: cross_entropy(network(held_out, network(own)[1])[0], y_val),
+    )
+    return {
+        "weights": weights(network),
+        "classes": split.n_classes,
+        "graph": state,
+        "curves": curves,
+        "metrics": health(state, split.train.y, "graph"),
+    }
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class GCNClassifier(Classifier):
+    """Two graph convolutions (Kipf and Welling)."""
+
+    network: GraphTraining = default(GraphTraining())
+    kind = "gcn"
+    scores_against_rows: ClassVar[bool] = True
+
+    def steps(self) -> tuple[Step, ...]:
+        if self.kind == "dirgnn" and self.network.graph != "nearest":
+            raise UserError(
+                "A threshold graph has no directions for dirgnn. Set 'network.graph' to 'nearest'."
+            )
+        return (Step(self.kind, partial(fit_population, self.kind), self.network, per_subject=True),)
+
+    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+        assert rows is not None
+        (state,) = states
+        subjects = SubjectGraph(Points(rows), state["graph"])
+        network = restored(
+            _network(self.kind, self.network, rows.shape[1], state["classes"]), state["weights"]
+        )
+        _, heard = network(_graph(subjects, None, self.kind))
+        return lambda X: network(_graph(subjects, X, self.kind), heard)[0].numpy()
+
+
+class GATClassifier(GCNClassifier):
+    """Two graph attention layers (Velickovic et al.)."""
+
+    kind = "gat"
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class DirGNNClassifier(GCNClassifier):
+    """Two layers with separate weights for each direction of the k-nearest graph (Rossi et al.)."""
+
+    network: GraphTraining = default(GraphTraining(epochs=60, patience=None, anneal=True, weight_decay=3.0))
+    kind = "dirgnn"

@@ -1,0 +1,220 @@
+"""MFF-GCN: diffusion maps of the subjects at several scales, then a fused graph network."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+from torch.nn.utils import parameters_to_vector
+
+from adml.errors import UserError
+from adml.methods.relevance import relevance
+from adml.methods.subject_graph.diffusion_map import fit_maps, nystrom
+from adml.methods.subject_graph.graph import GraphTraining, SubjectGraph, fit_graph, health
+from adml.methods.subject_graph.neighbours import Points
+from adml.models.base import Classifier
+from adml.models.runtime import Scorer
+from adml.models.settings import Count, NonNegative, Positive, Rate, Settings, default
+from adml.models.state import State
+from adml.models.steps import Split, Step
+from adml.models.training import restored, weights
+from adml.nn.mffgcn import MFFGCN, Branch, View
+from adml.nn.propagation import Edges
+from adml.nn.training import train
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Maps(Settings):
+    neighbours: tuple[Count, ...] = (20, 80)  # a map, and a branch, for each count
+    dimensions: Count = 16
+    time: Count = 1
+    # Departs from the paper (0), where features that say nothing about the class decide who is near whom.
+    # Each feature is scaled by its correlation ratio with the class, to this power.
+    relevance: NonNegative = 1.0
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Network(GraphTraining):
+    metric: bool = True  # each map gets a graph of its own with learned weights, not the subject graph
+    features: bool = True  # a branch on the features themselves
+    # Departs from the paper, where propagation averages a subject's own features away: each layer
+    # also has weights for the subject alone.
+    root: bool = True
+    # Departs from the paper (0), which overfits a few hundred subjects within ten epochs: a ridge
+    # penalty, which also makes the features that `relevance` shrank costly to use.
+    penalty: NonNegative = 1.0
+    neighbour_penalty: NonNegative = 10.0  # with `root`: the factor on the neighbours' input weights
+    # Departs from the paper (0), where a branch that loses the attention early stops learning: the
+    # weight of each branch's loss as a classifier by itself.
+    branch_loss: NonNegative = 1.0
+    # Departs from the paper: a penalised fit can run to its end, where stopping by a few dozen
+    # validation subjects is noisy.
+    epochs: Count = 50
+    patience: Count | None = None
+    anneal: bool = True
+    lr: Positive = 0.03
+    input_dropout: Rate = 0.0
+    degree: Count = 10
+
+
+def fit_diffusion_maps(split: Split, settings: Maps) -> State:
+    factor = relevance(split.train.X, split.train.y, settings.relevance)
+    maps = fit_maps(
+        split.train.X * factor, settings.neighbours, settings.dimensions, settings.time, split.seed
+    )
+    metrics = {}
+    for i, scale in enumerate(maps["scales"], 1):
+        values = scale["eigenvalues"]
+        metrics[f"map{i}_components"] = scale["components"]
+        if values.size:
+            metrics |= {f"map{i}_first_eigenvalue": values[0], f"map{i}_last_eigenvalue": values[-1]}
+    return maps | {"factor": factor, "metrics": {name: float(value) for name, value in metrics.items()}}
+
+
+class Views:
+    """Each branch's input and edges, for the training subjects and for new ones."""
+
+    def __init__(self, rows: np.ndarray, maps: State, settings: Network, graphs: State | None = None) -> None:
+        """`graphs` are fitted unless they are given."""
+        self.maps, self.factor, self.n = maps, maps["factor"], len(rows)
+        self.inputs = self._named([scale["coordinates"] for scale in maps["scales"]], rows * self.factor)
+        points = {name: Points(x) for name, x in self.inputs.items()}
+        self.points = points["features"]
+        # For each branch, the input among whose rows its graph is drawn.
+        self.graph_of = {name: name if settings.metric else "features" for name in self.inputs}
+        if not settings.features:
+            del self.graph_of["features"]
+        self.states: State = graphs or {
+            name: fit_graph(
+                points[name], settings.graph if name == "features" else "nearest", settings.degree
+            )
+            for name in dict.fromkeys(self.graph_of.values())
+        }
+        self.graphs = {name: SubjectGraph(points[name], state) for name, state in self.states.items()}
+
+    def training(self, device: str = "cpu") -> list[View]:
+        return self._views(self.inputs, {name: graph.links for name, graph in self.graphs.items()}, device)
+
+    def new(self, X: np.ndarray, device: str = "cpu") -> list[View]:
+        x, placed, joined = X * self.factor, [], []
+        for rows, d2 in self.points.blocks(x):  # the costly part: once, for the maps and the subject graph
+            placed.append(nystrom(self.maps, d2))
+            if "features" in self.graphs:
+                joined.append(self.graphs["features"].join_at(rows, d2))
+        inputs = self._named([np.concatenate(parts) for parts in zip(*placed)], x)
+        links = {
+            name: np.hstack(joined) if name == "features" else graph.join(inputs[name])
+            for name, graph in self.graphs.items()
+        }
+        return self._views(inputs, links, device)
+
+    def shapes(self) -> list[State]:
+        """Each branch's input size and, if its adjacency is learned, its edges' root mean square length."""
+        shapes = []
+        for name, graph in self.graph_of.items():
+            x, (i, j) = self.inputs[name], self.graphs[graph].links
+            reach = (
+                None
+                if graph == "features"
+                else max(float(np.sqrt(np.sum((x[i] - x[j]) ** 2) / len(i))), 1e-3)
+            )
+            shapes.append({"d_in": x.shape[1], "reach": reach})
+        return shapes
+
+    @staticmethod
+    def _named(coordinates: Sequence[np.ndarray], x: np.ndarray) -> dict[str, np.ndarray]:
+        return {f"map{i}": z for i, z in enumerate(coordinates, 1)} | {"features": x}
+
+    def _views(self, inputs: dict[str, np.ndarray], links: dict[str, np.ndarray], device: str) -> list[View]:
+        shape = (len(inputs["features"]), self.n)
+        edges = {name: Edges(torch.as_tensor(pairs, device=device), shape) for name, pairs in links.items()}
+        views = []
+        for name, graph in self.graph_of.items():
+            x, gaps = torch.as_tensor(inputs[name], device=device), None
+            if graph != "features":
+                gaps = edges[graph].gaps(x, torch.as_tensor(self.inputs[name], device=device))
+            views.append(View(x, edges[graph], gaps))
+        return views
+
+
+def build_network(settings: Network, shapes: list[State], n_classes: int) -> MFFGCN:
+    dropout = (settings.input_dropout, settings.dropout)
+    branches = [Branch(**shape, d=settings.width, root=settings.root, dropout=dropout) for shape in shapes]
+    return MFFGCN(branches, settings.width, n_classes)
+
+
+def fit_mffgcn(split: Split, settings: Network, maps: State) -> State:
+    views = Views(split.train.X, maps, settings)
+    own, held_out = views.training(split.device), views.new(split.validation.X, split.device)
+    y, y_val = split.tensor(split.train.y), split.tensor(split.validation.y)
+    shapes = views.shapes()
+    network = build_network(settings, shapes, split.n_classes).to(split.device)
+    costs = network.costs(split.train.X.shape[1], settings.neighbour_penalty if settings.root else 1.0)
+    cost = parameters_to_vector(torch.full_like(weight, factor) for weight, factor in costs.items())
+
+    def loss(batch: Tensor) -> Tensor:
+        output, labels = network(own), y[batch]
+        value = cross_entropy(output.logits[batch], labels)
+        if settings.branch_loss and len(own) > 1:
+            each = cross_entropy(output.votes[batch].flatten(0, 1), labels.repeat_interleave(len(own)))
+            value = value + settings.branch_loss * each
+        if settings.penalty:
+            flat = parameters_to_vector(costs)
+            value = value + settings.penalty / len(y) * (cost * flat) @ flat
+        return value
+
+    def validate() -> Tensor:
+        return cross_entropy(network(held_out, network(own).sent).logits, y_val)
+
+    curves = train(network, loss, len(y), settings, validate)
+    with torch.no_grad():
+        attention = network(own).attention.mean(0).tolist()
+    metrics = {f"{name}_attention": weight for name, weight in zip(views.graph_of, attention)}
+    for name, graph in views.states.items():
+        metrics |= health(graph, split.train.y, f"{name}_graph")
+    return {
+        "weights": weights(network),
+        "shapes": shapes,
+        "classes": split.n_classes,
+        "graphs": views.states,
+        "curves": curves,
+        "metrics": metrics,
+    }
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class MFFGCNClassifier(Classifier):
+    """A multi-scale feature fusion GCN over subjects. It keeps the training rows, to link new subjects to."""
+
+    maps: Maps = default(Maps())
+    network: Network = default(Network())
+    scores_against_rows: ClassVar[bool] = True
+
+    def steps(self) -> tuple[Step, ...]:
+        if not self.maps.neighbours and not self.network.features:
+            raise UserError(
+                "MFF-GCN has no branch. Give 'maps.neighbours' a count, or set 'network.features' to true."
+            )
+        maps = Step("diffusion_maps", fit_diffusion_maps, self.maps, per_subject=True)
+        return maps, Step("mffgcn", fit_mffgcn, self.network, needs=(maps,), per_subject=True)
+
+    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+        assert rows is not None
+        maps, state = states
+        views = Views(rows, maps, self.network, state["graphs"])
+        network = restored(build_network(self.network, state["shapes"], state["classes"]), state["weights"])
+        heard = network(views.training()).sent
+        return lambda X: network(views.new(X), heard).logits.numpy()
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class DMGCNClassifier(MFFGCNClassifier):
+    """A plain GCN on one diffusion map, over the subject graph."""
+
+    maps: Maps = default(Maps(neighbours=(50,), relevance=0.0))
+    network: Network = default(
+        Network(metric=False, features=False, root=False, penalty=0.0, **GraphTraining().get_params())
+    )

@@ -1,0 +1,1 @@
+"""From named raw columns to the matrix that methods learn on."""

@@ -1,0 +1,281 @@
+"""From named raw columns to the matrix that methods learn on.
+
+`encode` gives the raw matrix: one column per feature, categories as codes, blanks as NaN.
+`transform` gives the model matrix: imputed, scaled, categories one-hot.
+"""
+
+import re
+from collections import Counter
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from pydantic import TypeAdapter
+from sklearn.impute import KNNImputer
+
+from adml.data.building.covariates import likely_columns
+from adml.data.layout import Layout
+from adml.data.plausible import reach
+from adml.data.reading.cells import DASHES, dash_is_an_answer, spelling, to_text, words
+from adml.data.reading.numbers import limits_collide, numeric_columns, parse, to_numbers
+from adml.errors import UserError, did_you_mean
+from adml.models.preprocessing import column_stats, combat
+from adml.models.settings import Positive, Settings
+from adml.models.state import State
+
+MAX_CATEGORIES = 20
+CACHED_CELLS = 2**16
+FAR = 10  # in standard deviations: further than this from the training mean is flagged
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Preprocessing(Settings):
+    # Departs from the paper, whose k-nearest imputation has to keep the training rows.
+    imputation: Literal["median", "knn"] = "median"
+    # Departs from the paper: normalising regions within a subject removes global atrophy.
+    per_subject: bool = False
+    # Departs from the paper: no single value, however wild, can dominate a fit. In standard deviations.
+    clip: Positive | None = 4.0
+    combat: bool = False
+
+
+class Preprocessor:
+    """What was learned about the columns, from training subjects only."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.layout: Layout = TypeAdapter(Layout).validate_python(state["layout"])
+        self.settings = Preprocessing(**state["settings"])
+        self.columns: list[str] = self.layout.columns
+        self.categories: dict[str, list[str]] = state["categories"]
+        self.is_text = np.array([column in self.categories for column in self.columns])
+        # Two categories need one indicator; more need one each.
+        levels = [len(self.categories.get(column, ())) for column in self.columns]
+        self.source = np.repeat(np.arange(len(levels)), [n if n > 2 else 1 for n in levels])
+        self.level = np.concatenate([np.arange(n) if n > 2 else [1] for n in levels])
+
+    @classmethod
+    def fit(cls, frame: pd.DataFrame, layout: Layout, settings: Preprocessing) -> "Preprocessor":
+        _require(frame, layout.columns)
+        text = {
+            c: found for c in layout.columns if (found := _categories(frame[c], c in layout.text)) is not None
+        }
+        table = cls({"layout": asdict(layout), "settings": settings.to_dict(), "categories": text})
+        state = table.state
+        raw = table.encode(frame)
+        state["reach"] = np.where(np.isin(table.columns, layout.unbounded), np.inf, reach(raw))
+        raw[np.abs(raw) > state["reach"]] = np.nan
+        if settings.combat:
+            state["covariates"] = _covariate_codes(frame, layout)
+            measured = ~table.is_text & ~np.isin(table.columns, list(combat.clinical_columns(layout)))
+            sites, covariates = table._sites(frame), table._covariates(frame)
+            state["combat"] = combat.fit(column_stats.winsorised(raw), sites, measured, covariates)
+            raw = table.encode(frame)
+        tame = column_stats.winsorised(raw)
+        state["usual"] = column_stats.moments(tame)
+        wide = table._widen(tame)
+        wide = column_stats.winsorised(wide) if settings.per_subject else wide
+        centre, spread = np.nan_to_num(column_stats.moments(wide))
+        # An indicator's mean is the neutral stand-in for a blank; a skewed number's is not.
+        fill = np.where(table.is_text[table.source], centre, column_stats.medians(wide))
+        varies = spread > 1e-12 * np.abs(centre)
+        gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+        state |= {"fill": np.nan_to_num(fill), "centre": centre, "gain": gain}
+        if settings.imputation == "knn":
+            state["donors"] = ((wide - centre) * gain).astype(np.float32)
+        return table
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that new rows must have."""
+        site = [self.layout.site] if self.settings.combat and self.layout.site else []
+        return list(dict.fromkeys([*self.columns, *site, *self.state.get("covariates", ())]))
+
+    def features(self, column: str) -> list[int]:
+        """Where a column lies in the model matrix."""
+        return self._features[column]
+
+    def encode(self, frame: pd.DataFrame) -> np.ndarray:
+        """The raw matrix, (rows, columns). An unseen category and an implausible value count as blank."""
+        return self.encode_and_flag(frame)[0]
+
+    def encode_and_flag(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The raw matrix, and which of its cells were implausible."""
+        _require(frame, self.columns)
+        design = (self._sites(frame), self._covariates(frame)) if "combat" in self.state else None
+        frame = frame[self.columns]
+        raw = np.empty(frame.shape)
+        plain = numeric_columns(frame) & ~self.is_text
+        raw[:, plain] = frame.loc[:, plain].to_numpy(float, na_value=np.nan)
+        for j in np.flatnonzero(~plain | np.isinf(np.where(plain, raw, 0)).any(0)):
+            values = frame.iloc[:, j]
+            if self.is_text[j]:
+                codes = self._codes[self.columns[j]]
+                raw[:, j] = [_code(word, codes) for word in words(values.tolist(), DASHES & codes.keys())]
+            else:
+                raw[:, j] = to_numbers(values)
+        raw[wild := np.abs(raw) > self.state.get("reach", np.inf)] = np.nan
+        return combat.harmonise(raw, *design, self.state["combat"]) if design else raw, wild
+
+    def transform(self, raw: np.ndarray) -> np.ndarray:
+        """The model matrix, (rows, features), float32 and complete."""
+        centre, gain = self.state["centre"], self.state["gain"]
+        limit = self.settings.clip or 1e4
+        fill, X = (self.state["fill"] - centre) * gain, np.empty((len(raw), len(centre)), np.float32)
+        size = max(64, CACHED_CELLS // len(centre))
+        for start in range(0, len(raw), size):
+            scaled = np.clip((self._widen(raw[start : start + size]) - centre) * gain, -limit, limit)
+            if "donors" in self.state:
+                scaled = self._imputer.transform(scaled)
+            X[start : start + size] = np.where(np.isnan(scaled), fill, scaled)
+        return X
+
+    def decode(self, raw: np.ndarray) -> pd.DataFrame:
+        frame = pd.DataFrame(raw, columns=self.columns)
+        for column, names in self.categories.items():
+            frame[column] = frame[column].map(dict(enumerate(names))).astype("str")
+        return frame
+
+    def far_out(self, raw: np.ndarray) -> np.ndarray:
+        """Which values lie far outside the training range, (rows, columns)."""
+        mean, spread = self.state["usual"]
+        # A rare flag has a tiny spread, so a step of one is never far.
+        step = np.isin(raw, (0, 1)) & (mean >= 0) & (mean <= 1)
+        return (np.abs(raw - mean) > FAR * spread) & (spread > 0) & ~step & ~self.is_text
+
+    def unseen(self, frame: pd.DataFrame, raw: np.ndarray) -> dict[str, np.ndarray]:
+        """For each text column, the site included, which rows hold a value that training did not teach."""
+        blank = {c: np.isnan(raw[:, j]) for j, c in enumerate(self.columns) if c in self.categories}
+        found = {c: rows & frame[c].notna().to_numpy() for c, rows in blank.items() if rows.any()}
+        if self.layout.site and "combat" in self.state:
+            found[self.layout.site] = ~np.isin(self._sites(frame), self.state["combat"]["sites"])
+        return found
+
+    def made_up(self, n_rows: int) -> pd.DataFrame:
+        """Seeded rows that belong to nobody, for checking a stored model. Some have blanks or far values."""
+        rng = np.random.default_rng(0)
+        mean, spread = self.state["usual"]
+        raw = mean + spread * rng.standard_normal((n_rows, len(mean))) * np.resize([1, 1, 8], (n_rows, 1))
+        for column, names in self.categories.items():
+            raw[:, self.columns.index(column)] = rng.integers(max(len(names), 1), size=n_rows)
+        blank = rng.random(raw.shape) < np.resize([0, 0.4, 0], (n_rows, 1))
+        blank[:, np.isfinite(mean).argmax()] = False  # a row needs one value
+        rows = self.decode(np.where(blank, np.nan, raw)).reindex(columns=self.inputs)
+        if sites := self.state.get("combat", {}).get("sites"):
+            rows[self.layout.site] = np.resize(sites, n_rows)
+        return rows
+
+    def _sites(self, frame: pd.DataFrame) -> np.ndarray:
+        if self.layout.site is None:
+            raise UserError("ComBat needs a site column. Name it with --site, or in the cohort file.")
+        _require(frame, [self.layout.site])
+        return to_text(frame[self.layout.site]).str.casefold().fillna("").to_numpy(str)
+
+    def _covariates(self, frame: pd.DataFrame) -> np.ndarray:
+        """Age and sex, centred, with 0 for a blank: (rows, covariates)."""
+        coded = self.state.get("covariates", {})
+        _require(frame, list(coded))
+        values = [_covariate(frame[column], own["word"]) - own["centre"] for column, own in coded.items()]
+        return np.nan_to_num(np.reshape(values, (len(coded), len(frame))).T)
+
+    def _widen(self, raw: np.ndarray) -> np.ndarray:
+        wide = raw.take(self.source, axis=1)
+        text = self.is_text[self.source]
+        wide[:, text] = np.where(np.isnan(wide[:, text]), np.nan, wide[:, text] == self.level[text])
+        for measure in self._regional_measures if self.settings.per_subject else ():
+            block = np.ma.masked_invalid(wide[:, measure])
+            wide[:, measure] = ((block - block.mean(1)[:, None]) / block.std(1)[:, None]).filled(np.nan)
+        return wide
+
+    @cached_property
+    def _regional_measures(self) -> list[list[int]]:
+        regional = [m for m in self.layout.modalities if m.atlas and len(m.nodes) > 1]
+        return [
+            [self.features(c)[0] for c in measure] for m in regional for measure in zip(*m.nodes.values())
+        ]
+
+    @cached_property
+    def _features(self) -> dict[str, list[int]]:
+        return {column: np.flatnonzero(self.source == j).tolist() for j, column in enumerate(self.columns)}
+
+    @cached_property
+    def _codes(self) -> dict[str, dict[str | float, int]]:
+        """Each category's position, by its name and, where no other has it too, by its value as a number."""
+        found = {}
+        for column, names in self.categories.items():
+            numbers = [_as_number(name) for name in names]
+            codes: dict[str | float, int] = {name.casefold(): i for i, name in enumerate(names)}
+            found[column] = codes | {n: i for i, n in enumerate(numbers) if n == n and numbers.count(n) == 1}
+        return found
+
+    @cached_property
+    def _imputer(self) -> KNNImputer:
+        return KNNImputer(n_neighbors=5, keep_empty_features=True).fit(self.state["donors"].astype(float))
+
+
+def _covariate(values: pd.Series, word: str | None) -> np.ndarray:
+    """A column's numbers or, given one of its words, where it holds that."""
+    if word is None:
+        return to_numbers(values).to_numpy()
+    text = to_text(values).str.casefold()
+    return np.where(text.isna(), np.nan, text == word)
+
+
+def _covariate_codes(frame: pd.DataFrame, layout: Layout) -> State:
+    """How age and sex become numbers, by column. They need not be among the model's features."""
+    named, coded = likely_columns(list(frame.columns)) | layout.covariates, {}
+    for column in (named[name] for name in ("age", "sex") if named.get(name) in frame):
+        word = next(iter(_categories(frame[column], column in layout.text) or ()), "").casefold() or None
+        if (word or is_numeric_dtype(frame[column])) and frame[column].notna().any():
+            coded[column] = {"word": word, "centre": float(np.nanmean(_covariate(frame[column], word)))}
+    return coded
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+    frame = frame.set_axis(frame.columns.astype(str), axis=1)
+    if frame.columns.has_duplicates:
+        raise UserError(f"The column '{frame.columns[frame.columns.duplicated()][0]}' appears twice.")
+    return frame
+
+
+def _require(frame: pd.DataFrame, columns: list[str]) -> None:
+    present = set(frame.columns.tolist())
+    if missing := [column for column in columns if column not in present]:
+        others = f" and {len(missing) - 1} more" if len(missing) > 5 else ""
+        named = ", ".join(f"'{c}'" for c in (missing[:1] if others else missing))
+        near = did_you_mean(missing[0], present - set(columns)).replace("Did you mean", "Is it misspelt as")
+        raise UserError(f"The data has no column {named}{others}.{near} An unknown value may be left blank.")
+
+
+def _as_number(word: str) -> float:
+    return float(word.replace(",", ".")) if re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", word) else np.nan
+
+
+def _code(word: str | None, codes: dict[str | float, int]) -> float:
+    """A spreadsheet or a CSV parser turns the category 01 into 1."""
+    if word is None:
+        return np.nan
+    return codes[word.casefold()] if word.casefold() in codes else codes.get(_as_number(word), np.nan)
+
+
+def _categories(values: pd.Series, is_text: bool) -> list[str] | None:
+    """The categories of a text column; None for a column of numbers, even with stray words in it."""
+    if values.dtype.kind in "mM":
+        raise UserError(f"The column '{values.name}' holds dates or durations. Drop it, or make it a number.")
+    is_text |= isinstance(values.dtype, pd.CategoricalDtype)
+    if is_numeric_dtype(values) and not is_text:
+        return None
+    signs = dash_is_an_answer(map(spelling, values.unique()))
+    text = to_text(values, DASHES if signs else ()).dropna()
+    is_text |= signs or (limits_collide(parse(text)) and text.nunique() <= MAX_CATEGORIES)
+    numbers = pd.to_numeric(text.str.lstrip("<>= "), errors="coerce").notna()
+    if not is_text and (text.empty or numbers.mean() > 0.8):
+        return None
+    usual = {name.casefold(): name for name in sorted(set(text), reverse=True)}
+    counts = Counter(sorted(text.str.casefold()))
+    # A value that one subject alone has teaches nothing, and might identify them.
+    return sorted(usual[name] for name, count in counts.most_common(MAX_CATEGORIES) if count > 1)

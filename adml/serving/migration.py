@@ -1,0 +1,31 @@
+"""Models stored in an earlier format, brought up to today's."""
+
+import json
+
+import numpy as np
+
+from adml.data.building.ranges import rounded_ends
+from adml.data.reading.cells import fold
+from adml.models.preprocessing.preprocessor import Preprocessor
+from adml.models.state import State
+
+
+def from_format_1(stored: State) -> State:
+    """Its recipe has no decimal marks and no ends. The model's means and spreads give the columns' sizes."""
+    recipe, model = json.loads(stored["recipe"]), stored["model"]
+    table, numbers = Preprocessor(model.get("state", model)["table"]), recipe.get("numbers", [])
+    usual = {
+        c: (mean, sd) for c, mean, sd in zip(table.columns, *table.state["usual"]) if np.isfinite(mean + sd)
+    }
+    recipe["ends"] = {
+        c: rounded_ends(usual[c][0] - 3 * usual[c][1], usual[c][0] + 3 * usual[c][1])
+        for c in numbers
+        if c in usual
+    }
+    recipe["commas"] = numbers if recipe.get("source", {}).get("decimal") == "," else []
+    recipe["categories"] = {
+        column: {fold(code): word for code, word in own.items()}
+        for column, own in recipe.get("categories", {}).items()
+    }
+    recipe["classes"] = stored["cohort"]["classes"]
+    return stored | {"recipe": json.dumps(recipe)}

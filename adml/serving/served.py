@@ -1,0 +1,242 @@
+"""Registered models: a fit on all subjects, with the recipe that turns raw rows into its input."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adml.data.reading.cells import key
+from adml.data.recipe import BLANKED, Recipe
+from adml.data.splits import chance_of
+from adml.errors import TooLargeError, UserError
+from adml.methods import catalog
+from adml.methods.graph_fusion.encoders import Encoders
+from adml.methods.graph_fusion.generator import TabularDiffusion
+from adml.models import state
+from adml.models.preprocessing.preprocessor import Preprocessor, as_frame
+from adml.models.runtime import chunked
+from adml.models.state import State
+from adml.models.training import on_arrays
+from adml.serving.migration import from_format_1
+from adml.serving.parsed_elsewhere import Doubts, repaired
+
+CHECK_ROWS = 12
+COINCIDENCE = 1e-8
+MAX_SAMPLE_CELLS = 50_000_000
+MAX_REQUESTED_SAMPLES = 100_000
+
+
+class Served:
+    """`stored` has the "kind", the "cohort" (name, classes, simulated), its "recipe" and the "model"."""
+
+    table: Preprocessor
+
+    def __init__(self, stored: State) -> None:
+        self.stored = stored
+        self.kind: str = stored["kind"]
+        self.classes: list[str] = stored["cohort"]["classes"]
+        self.recipe = Recipe.from_json(stored["recipe"])
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The answer for rows that the recipe has recoded."""
+        raise NotImplementedError
+
+    def respond(self, request: Any, *, maybe_csv: bool = False, max_rows: int | None = None) -> pd.DataFrame:
+        """The answer to a table, or to CSV as bytes, with None in place of NaN, which JSON lacks.
+
+        `maybe_csv` says that another program may have parsed the table from CSV, and so changed it.
+        """
+        if not isinstance(request, bytes):
+            _require_few(request := _frame(request), max_rows)
+        rows, doubts = self._recoded(request, maybe_csv)
+        _require_few(rows, max_rows)
+        answer = self.predict(rows)
+        for doubted, warning in doubts:
+            if "warning" not in answer or len(doubted) != len(answer):
+                raise UserError(f"The request is ambiguous ({warning}). Send it to `adml serve`.")
+            answer.loc[doubted, "warning"] = (answer["warning"][doubted] + f"; {warning}").str.lstrip("; ")
+        return answer.astype(object).where(answer.notna(), None) if answer.isna().any(axis=None) else answer
+
+    def _recoded(self, request: Any, maybe_csv: bool) -> tuple[pd.DataFrame, Doubts]:
+        if isinstance(request, bytes):
+            return self.recipe.read([request])[1], []
+        frame, doubts = repaired(request, self.recipe, self.table) if maybe_csv else (request, [])
+        return self.recipe.recode(frame), doubts
+
+    def reproduces_checks(self) -> bool:
+        """Whether it still gives the answers that it gave, when it was fitted, for made-up rows."""
+        if not (check := self.stored.get("check")):
+            return True
+        try:
+            found = self.checked(pd.DataFrame(check["rows"]))
+        except (KeyError, ValueError, RuntimeError):  # its state no longer fits the code at all
+            return False
+        return found.shape == check["p"].shape and np.allclose(found, check["p"], atol=1e-4, rtol=1e-4)
+
+    def checked(self, rows: pd.DataFrame) -> np.ndarray:
+        """The numbers that a check compares."""
+        raise NotImplementedError
+
+
+class ServedClassifier(Served):
+    def __init__(self, stored: State) -> None:
+        super().__init__(stored)
+        self.model = catalog.rebuild(stored["model"])
+        self.table = self.model.table_
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A `p_<class>` per class, the decision, any warning, and whether the row screens positive."""
+        raw, wild = self.table.encode_and_flag(rows)
+        known = ~np.isnan(raw).all(1)
+        p = np.full((len(raw), len(self.classes)), np.nan)
+        decision, above = np.full(len(raw), None), np.full(len(raw), None)
+        if known.any():
+            p[known] = self.model.probabilities(raw[known])
+            decision[known] = np.array(self.classes, object)[self.model.decisions(p[known])]
+            above[known] = self.model.above_threshold(p[known]).tolist()
+        columns = {f"p_{name}": values for name, values in zip(self.classes, p.T)}
+        warning = self._warnings(rows, raw, known, wild)
+        return pd.DataFrame(columns | {"decision": decision, "warning": warning, "above_threshold": above})
+
+    def _warnings(
+        self, rows: pd.DataFrame, raw: np.ndarray, known: np.ndarray, wild: np.ndarray
+    ) -> list[str]:
+        said: list[list[str]] = [[] if row else ["no known value"] for row in known]
+        blanked = [[names] if names else [] for names in rows.get(BLANKED, [""] * len(rows))]
+        for i, j in np.argwhere(wild).tolist():
+            blanked[i].append(self.table.columns[j])
+        for i, names in enumerate(blanked):
+            said[i] += [f"impossible, read as blank: {', '.join(names)}"] if names else []
+        for i, j in np.argwhere(self.table.far_out(raw)).tolist():
+            said[i].append(f"far outside the training range: {self.table.columns[j]}")
+        for column, unseen in self.table.unseen(rows, raw).items():
+            for i in np.flatnonzero(unseen).tolist():
+                said[i].append(f"value not seen in training: {column}")
+        return ["; ".join(row) for row in said]
+
+    def checked(self, rows: pd.DataFrame) -> np.ndarray:
+        return self.model.predict_proba(rows)
+
+    def trained_on(self, rows: pd.DataFrame) -> np.ndarray:
+        """Which of these rows were among its training rows, as far as their values can tell."""
+        return np.isin(row_hashes(comparable_cells(self.table, rows)), self.stored["fingerprints"])
+
+
+class ServedEncoder(Served):
+    def __init__(self, stored: State) -> None:
+        super().__init__(stored)
+        self.table = Preprocessor(stored["model"]["table"])
+        self.members = [on_arrays(Encoders(member)) for member in stored["model"]["members"]]
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Every member's embedding of every modality, as `<modality>.<member>.<dimension>`."""
+        raw, first = self.table.encode(rows), self.stored["model"]["members"][0]
+        X = self.table.transform(raw)
+        embedded = np.hstack([chunked(member, X) for member in self.members])
+        embedded[np.isnan(raw).all(1)] = np.nan
+        shape = np.ndindex(len(self.members), len(first["encoders"]), first["settings"]["embedding"])
+        return pd.DataFrame(
+            embedded, columns=[f"{first['encoders'][m]['name']}.{i}.{d}" for i, m, d in shape]
+        )
+
+    def checked(self, rows: pd.DataFrame) -> np.ndarray:
+        return self.predict(rows).to_numpy()
+
+
+class ServedGenerator(Served):
+    def __init__(self, stored: State) -> None:
+        super().__init__(stored)
+        self.table = Preprocessor(stored["model"]["table"])
+        self.model = TabularDiffusion().restore(self.table, self.classes, stored["model"]["members"])
+
+    def sample(self, n: int, seed: int) -> pd.DataFrame:
+        if n > (limit := MAX_SAMPLE_CELLS // len(self.table.columns)):
+            raise TooLargeError(
+                f"This generator makes at most {limit:,} subjects at a time. Vary the seed for more."
+            )
+        rows, labels = self.model.sample(n, random_state=seed)
+        return pd.concat([rows, pd.Series(labels, name="synthetic_class")], axis=1)
+
+    def _recoded(self, request: Any, maybe_csv: bool) -> tuple[pd.DataFrame, Doubts]:
+        return request, []
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        asked = {"seed": 0} | rows.iloc[0].to_dict()
+        if (
+            len(rows) > 1
+            or set(asked) != {"n", "seed"}
+            or not all(str(v).isdecimal() for v in asked.values())
+        ):
+            raise UserError("Send a generator one row: a whole number 'n' and, if you like, a whole 'seed'.")
+        if (
+            len(str(asked["n"])) > 20
+            or len(str(asked["seed"])) > 9
+            or int(asked["n"]) > MAX_REQUESTED_SAMPLES
+        ):
+            raise TooLargeError(
+                f"Ask for at most {MAX_REQUESTED_SAMPLES:,} subjects, with a seed of up to 9 digits."
+            )
+        return self.sample(int(asked["n"]), int(asked["seed"]))
+
+
+def _served(stored: State) -> Served:
+    kinds = {"classifier": ServedClassifier, "encoder": ServedEncoder, "generator": ServedGenerator}
+    return kinds[stored["kind"]](stored)
+
+
+def loads(data: bytes) -> Served:
+    """A stored model, unless today's code would answer otherwise than it did when it was scored."""
+    stored, version = state.loads_with_format(data)
+    model = _served(from_format_1(stored) if version == 1 else stored)
+    if not model.reproduces_checks():
+        raise UserError(
+            "This model does not reproduce its check predictions: adml or a library has changed since it was "
+            "fitted, so its scores no longer describe it. `adml run` on its cohort fits and promotes it anew."
+        )
+    return model
+
+
+def checks(stored: State) -> State:
+    """Made-up rows, and this model's numbers for them. Samples vary between machines, and have none."""
+    if stored["kind"] == "generator":
+        return {}
+    rows = (model := _served(stored)).table.made_up(CHECK_ROWS)
+    return {"rows": rows.astype(object).where(rows.notna(), None).to_dict("list"), "p": model.checked(rows)}
+
+
+def _require_few(rows: pd.DataFrame, max_rows: int | None) -> None:
+    if max_rows and len(rows) > max_rows:
+        raise TooLargeError(f"A request may have {max_rows:,} rows, not {len(rows):,}. Send fewer at a time.")
+
+
+def fingerprints(table: Preprocessor, rows: pd.DataFrame) -> np.ndarray:
+    """Hashes of the training rows that no stranger's would equal. Those of coarse rows prove nothing,
+    and could be read back by trying every row."""
+    cells = comparable_cells(table, rows)
+    return np.sort(row_hashes(cells[chance_of(cells) < COINCIDENCE]))
+
+
+def comparable_cells(table: Preprocessor, rows: pd.DataFrame) -> np.ndarray:
+    """Blind to the order of columns and to rounding in files."""
+    plain = Preprocessor(
+        {name: value for name, value in table.state.items() if name not in ("combat", "reach")}
+    )
+    order = np.argsort([key(column) for column in table.columns])
+    return np.nan_to_num(plain.encode(rows)[:, order], nan=np.pi).astype("<f4", order="C") + np.float32(0)
+
+
+def row_hashes(cells: np.ndarray) -> np.ndarray:
+    return np.frombuffer(b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in cells), "<i8")
+
+
+def _frame(request: Any) -> pd.DataFrame:
+    one_row = isinstance(request, Mapping) and not any(np.ndim(value) for value in request.values())
+    try:
+        frame = as_frame([{k: np.asarray(v).item() for k, v in request.items()}] if one_row else request)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"Send a table with named columns ({error}).") from None
+    if not len(frame):
+        raise UserError("The request has no rows.")
+    return frame

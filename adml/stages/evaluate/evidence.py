@@ -1,0 +1,68 @@
+"""From stored results to what a report is made from."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from adml.engine.experiment import Experiment
+from adml.engine.results import Result, upstream
+from adml.methods import catalog
+from adml.models.settings import dotted
+from adml.report.evidence import Chosen, Evidence, Predictions
+from adml.stages.choice import Choice
+
+SPACES = {"generator": "features", "encoder": "embedding"}
+PLUMBING = ("layout", "device", "threads", "random_state")  # stated elsewhere, or no choice of method
+
+
+def described(method: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `Predictions` that its method and settings decide."""
+    own, defaults = dotted(settings | {"layout": None}), dotted(catalog.create(method).to_dict())
+    del own["layout"]
+    changed = [n for n, value in own.items() if n not in PLUMBING and (n, value) not in defaults.items()]
+    return {"method": method, "settings": own, "changed": changed, "specificity": settings["specificity"]}
+
+
+def _curves(results: Sequence[Result]) -> dict[str, list[dict[str, list[float]]]]:
+    """Each step's curves, fold by fold. Stored names are "<step>/<curve>"."""
+    steps = defaultdict(list)
+    for fold in (fold for result in results for fold in result.folds):
+        own: dict[str, dict[str, list[float]]] = defaultdict(dict)
+        for path, values in fold["curves"].items():
+            step, _, name = path.partition("/")
+            own[step][name] = values
+        for step, curves in own.items():
+            steps[step].append(curves)
+    return dict(steps)
+
+
+def _model(experiment: Experiment, result: Result) -> Predictions:
+    p, decisions = result.out_of_fold(experiment)
+    behind = {kind: own for kind in SPACES if (own := upstream(experiment, result, kind))}
+    # A stack has no curves of its own, and leaves its generator's to the model that it got it from.
+    trained = (
+        [behind["generator"], result] if "generator" in behind and result.folds[0]["curves"] else [result]
+    )
+    return Predictions(
+        label=result.label,
+        probabilities=p,
+        decisions=decisions,
+        flagged=result.flagged(experiment),
+        ablation=result.ablation,
+        tuned=len(result.settings) > 1,
+        curves=_curves(trained),
+        distances={SPACES[kind]: own.metrics for kind, own in behind.items()},
+        **described(result.method, result.settings[-1]),
+    )
+
+
+def gather(experiment: Experiment, results: Sequence[Result], choice: Choice | None) -> Evidence:
+    pipeline, models = experiment.plan, [_model(experiment, result) for result in results]
+    chosen = None
+    if choice:
+        shown = next((m for m, result in zip(models, results) if result.run_id == choice.winner.run_id), None)
+        chosen = Chosen((shown or choice.winner).label, shown, choice.winner.metrics["auc"], choice.judgement)
+    design, prevalence = pipeline.splits.kind, pipeline.report.prevalence
+    return Evidence(
+        experiment.cohort, design, experiment.folds, models, prevalence, pipeline.seed, chosen=chosen
+    )

@@ -1,0 +1,125 @@
+"""External validation: a registered classifier scores an outside cohort, with nothing refitted."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from adml.data.cohort import Cohort, safe_name
+from adml.data.reading.cells import key
+from adml.data.splits import Fold
+from adml.engine import origins
+from adml.engine.plan import Report
+from adml.errors import UserError
+from adml.evaluation.shift import shifts
+from adml.models import state
+from adml.report import PAGE
+from adml.report.build import write_report
+from adml.report.evidence import Evidence, Predictions
+from adml.serving.served import ServedClassifier
+from adml.stages.evaluate.evidence import described
+from adml.stages.evaluate.overlap import check_overlap
+from adml.stages.evaluate.report import HOME, publish, report_key
+from adml.tracking import registry
+from adml.tracking.runs import Runs
+
+
+def _in_model_order(cohort: Cohort, classes: list[str]) -> Cohort:
+    """The cohort with its classes in the order of the model's probabilities."""
+    own = {key(name): name for name in cohort.classes}
+    if set(own) != set(map(key, classes)):
+        remedy = (
+            f"Add --task {'-'.join(classes[::-1])}."
+            if set(own) > set(map(key, classes))
+            else "Give its labels the model's names under 'classes:' in a cohort file."
+        )
+        raise UserError(
+            f"The model tells apart {', '.join(classes)}, but '{cohort.name}' has "
+            f"{', '.join(cohort.classes)}. {remedy}"
+        )
+    return replace(cohort, classes=tuple(own[key(name)] for name in classes))
+
+
+def _require_inputs(cohort: Cohort, served: ServedClassifier) -> None:
+    absent = {key(column) for column in served.table.inputs if column not in cohort.X}
+    for column, reason in cohort.left_out.items():
+        if key(column) in absent:
+            raise UserError(
+                f"The model needs the column '{column}', which '{cohort.name}' leaves out because it "
+                f"{reason}. Make it a feature of that cohort, or score the file with `adml predict`."
+            )
+
+
+def classifier(model_uri: str) -> ServedClassifier:
+    served = registry.load(model_uri)
+    if not isinstance(served, ServedClassifier):
+        raise UserError(f"{model_uri} is a {served.kind}. Name a classifier.")
+    return served
+
+
+def evaluate_outside(
+    cohort: Cohort, served: ServedClassifier, model_uri: str, prevalence: float = Report().prevalence
+) -> dict[str, Any]:
+    """The scores, the shifted columns and the report's path, as plain data. The report is logged as a run.
+
+    The cohort must have been loaded with the model's recipe.
+    """
+    cohort, table, rows = (
+        _in_model_order(origins.under_own_name(cohort), served.classes),
+        served.table,
+        cohort.X,
+    )
+    _require_inputs(cohort, served)
+    raw = table.encode(rows)
+    checked, overlap = check_overlap(served, cohort)
+    if n := int(np.isnan(raw).all(axis=1).sum()):
+        raise UserError(f"In '{cohort.name}', {n:,} rows have no value that the model knows. Remove them.")
+    if n := int(np.sum(table.unseen(rows, raw).get(table.layout.site or "", 0))):
+        raise UserError(
+            f"The model harmonises sites by ComBat, and {n:,} rows of '{cohort.name}' are from sites that it "
+            "has not seen, or from none. Validate a model that was fitted without ComBat."
+        )
+    centres, scales = table.state["usual"]
+    shifted = shifts(table.columns, raw, centres, np.where(table.is_text, np.nan, scales))
+    exported, source = served.stored["model"], served.stored["cohort"]
+    method, digest = exported["method"], state.digest(exported)[:12]  # an alias moves; the digest does not
+    trained = f"trained on the {'simulated ' * source['simulated']}cohort {source['name']}"
+    origin = f"{model_uri} (digest {digest}), {trained}"
+
+    def write(folder: Path) -> dict[str, float]:
+        p = served.model.probabilities(raw)
+        model = Predictions(
+            label=method,
+            probabilities=p[None],
+            decisions=served.model.decisions(p)[None],
+            flagged=served.model.above_threshold(p)[None],
+            **described(method, exported["settings"]),
+        )
+        everyone = Fold(0, 0, np.arange(0), np.arange(len(p)))
+        evidence = Evidence(
+            cohort, "outside", [everyone], [model], prevalence, origin=origin, overlap=overlap
+        )
+        metrics = write_report(folder, evidence, shifts=shifted)
+        return {name.removeprefix(f"{method}/"): value for name, value in metrics.items()}
+
+    home = HOME / cohort.name / safe_name(f"outside-{source['name']}-{method}")
+    record = publish(
+        Runs(cohort.name, cohort.credit),
+        f"outside · {source['name']} {method}",
+        report_key(cohort, origin, overlap, prevalence, origins.tags(cohort)),
+        write,
+        home,
+        params={"stage": "evaluate", "model": model_uri, "model_digest": digest, "prevalence": prevalence},
+        tags={"adml.data": cohort.digest, "simulated": cohort.simulated or source["simulated"]}
+        | origins.tags(cohort),
+    )
+    return {
+        "cohort": cohort.summary(),
+        "model": {"uri": model_uri, "method": method, "digest": digest, "trained_on": source},
+        "scores": dict(sorted(record.metrics.items())),
+        "shifted": [shift._asdict() for shift in shifted if shift.flagged],
+        "run_id": record.run_id,
+        "report": str(home / PAGE),
+        "overlap": {"checked": checked, "finding": overlap},
+    }

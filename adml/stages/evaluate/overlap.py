@@ -1,0 +1,68 @@
+"""Whether an outside cohort has people that the model was trained on."""
+
+import numpy as np
+import pandas as pd
+
+from adml.data.cohort import Cohort
+from adml.data.questions import some
+from adml.data.splits import chance_of
+from adml.engine.origins import training_cohort
+from adml.errors import UserError
+from adml.serving.served import ServedClassifier, comparable_cells, row_hashes
+
+NOT_CHECKED = (
+    "Overlap with the training subjects was not checked by id, and by value only in part: the files that "
+    "the model was trained on are not at hand, or have changed."
+)
+
+
+def _same_rows(served: ServedClassifier, training: Cohort, outside: Cohort) -> np.ndarray:
+    """The outside rows that equal a training row by more than the chance that coarse columns give."""
+    theirs, ours = (comparable_cells(served.table, cohort.X) for cohort in (training, outside))
+    at = pd.Series(np.arange(len(theirs)), row_hashes(theirs)).groupby(level=0).first()
+    twin = at.reindex(row_hashes(ours)).to_numpy()
+    equal, chance = ~np.isnan(twin), chance_of(theirs)
+    # A stranger equals some training row about as often as a training row equals another.
+    repeated = pd.Series(row_hashes(theirs)).duplicated(keep=False).mean()
+    expected = len(ours) * (repeated + 1 / len(theirs))
+    if equal.sum() > expected + 4 * np.sqrt(expected) + 2:
+        return equal
+    equal[equal] = chance[twin[equal].astype(int)] * len(theirs) * len(ours) < 0.01
+    return equal
+
+
+def _same_ids(training: Cohort, outside: Cohort) -> tuple[np.ndarray, str]:
+    """The outside rows with a training subject's id; or none and why, if those are clearly other people."""
+    if not (training.has_ids and outside.has_ids):
+        return np.zeros(len(outside.ids), dtype=bool), "There are no ids to compare."
+    theirs, ours = (pd.Index(cohort.ids).str.casefold() for cohort in (training, outside))
+    shared = ours.isin(theirs) & ~ours.str.fullmatch(r"row \d+")
+    known = training.covariates.set_axis(theirs)[~theirs.duplicated()].loc[ours[shared]]
+    seen = outside.covariates[shared].set_axis(known.index)
+    differs = pd.Series(False, known.index)
+    if "sex" in known and "sex" in seen and set(seen["sex"].dropna()) <= set(known["sex"].dropna()):
+        differs |= (known["sex"] != seen["sex"]) & known["sex"].notna() & seen["sex"].notna()
+    if shared.sum() >= 20 and differs.mean() > 0.3:
+        why = f"{shared.sum():,} ids recur, but for other people: {differs.sum():,} differ in sex."
+        return np.zeros_like(shared), why
+    return shared, "No id is a training subject's."
+
+
+def check_overlap(served: ServedClassifier, outside: Cohort) -> tuple[bool, str]:
+    """Refuse the cohort if it overlaps. Otherwise, whether the training files were there, and a sentence."""
+    about = served.stored["cohort"]
+    rows = served.trained_on(outside.X) | (about["digest"] == outside.digest)
+    ids, said = np.zeros_like(rows), ""
+    if training := training_cohort(about):
+        rows, (ids, said) = rows | _same_rows(served, training, outside), _same_ids(training, outside)
+    if not (seen := rows | ids).any():
+        return bool(training), f"No row is a training row. {said}" if training else NOT_CHECKED
+    order = np.flatnonzero(seen)[np.argsort(outside.keys["row"].to_numpy()[seen])]
+    places = ", ".join(map(str, outside.keys["row"].iloc[order[:10]])) + " and more" * (len(order) > 10)
+    who = f" ({some(list(dict.fromkeys(outside.ids[order])), 10)})" if outside.has_ids else ""
+    other_visits = f" {(ids & ~rows).sum():,} of them show it by their ids alone." * bool((ids & ~rows).any())
+    raise UserError(
+        f"The model was trained on {seen.sum():,} of the {len(seen):,} rows of '{outside.name}', or on other "
+        f"visits of their people: data rows {places}{who}.{other_visits} Remove those subjects, give other "
+        "people other ids, or leave out --model for cross-validated scores."
+    )

@@ -1,0 +1,118 @@
+"""The evaluate stage: one report on stored results, logged as a run and copied to ./reports."""
+
+import io
+import shutil
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adml.data.cohort import Cohort
+from adml.data.csv_output import csv_text
+from adml.engine.experiment import Experiment
+from adml.engine.results import Result
+from adml.evaluation.metrics import risk
+from adml.models import state
+from adml.models.keys import source_digest
+from adml.report import PAGE, TEMPLATES
+from adml.stages.choice import Rules, choose
+from adml.tracking.runs import Record, Runs
+
+HOME = Path("reports")
+ARCHIVE = "report.zip"
+FOLDERS = {
+    "kfold": "",
+    "holdout": "holdout",
+    "site": "by-site",
+}  # so that no design's report replaces another's
+
+
+def evaluate(experiment: Experiment, results: Sequence[Result]) -> Path:
+    """Report on these classifiers, unless a finished run already has. Returns the path of the page."""
+    results = sorted(results, key=lambda result: result.label)
+    cohort, pipeline = experiment.cohort, experiment.plan
+    champion = experiment.registry.aliased(f"{cohort.name}-classifier", "champion")
+    choice = choose(experiment, Rules.behind(champion), champion)
+    home = HOME / cohort.name / FOLDERS[pipeline.splits.kind]
+
+    def write(folder: Path) -> dict[str, float]:
+        from adml.report.build import write_report
+        from adml.stages.evaluate.evidence import gather
+        from adml.stages.evaluate.examine import examine
+
+        evidence = gather(experiment, results, choice)
+        importance, generated = examine(experiment, evidence, results)
+        return write_report(folder, evidence, importance=importance, generated=generated)
+
+    settings = {"prevalence": pipeline.report.prevalence, "seed": pipeline.seed}
+    chosen = choice and (choice.winner.key, choice.judgement)
+    key = report_key(cohort, [(result.label, result.key) for result in results], settings, chosen)
+    params = {"stage": "evaluate", "models": ", ".join(result.label for result in results)} | settings
+    tags = experiment.scope | {"simulated": cohort.simulated}
+    publish(experiment.runs, "evaluate", key, write, home, params=params, tags=tags)
+    return home / PAGE
+
+
+def report_key(cohort: Cohort, *inputs: Any) -> str:
+    """A hash of `inputs`, of all that a report says about the cohort, and of the code that writes it."""
+    described = cohort.name, cohort.digest, cohort.classes, asdict(cohort.layout), cohort.covariates.to_csv()
+    noted = cohort.simulated, cohort.credit, cohort.dropped, cohort.left_out, cohort.notes
+    templates = [path.read_text("utf-8") for path in sorted(TEMPLATES.iterdir())]
+    return state.digest(
+        inputs, described, noted, templates, source_digest("evaluation", "report", "engine", "stages")
+    )
+
+
+def publish(
+    runs: Runs, name: str, key: str, write: Callable[[Path], Mapping[str, float]], home: Path, **labels: Any
+) -> Record:
+    """Put the report with this key in `home`. If no run has it, `write` makes it and returns metrics."""
+    record = runs.find(key)
+    archive = runs.read(record, ARCHIVE) if record else None
+    if not record or not archive:
+        with runs.running(name) as run_id, TemporaryDirectory() as scratch:
+            metrics = write(folder := Path(scratch, "report"))
+            archive = Path(shutil.make_archive(str(folder), "zip", folder)).read_bytes()
+            runs.write(run_id, key=key, metrics=metrics, files={ARCHIVE: archive}, folder=folder, **labels)
+        record = runs.get(run_id)
+    _unpack(archive, home)
+    return record
+
+
+def _unpack(archive: bytes, home: Path) -> None:
+    """The last report's files go, so that none is taken for this one's. Any other file stays."""
+    if zipfile.is_zipfile(home / ARCHIVE):
+        with zipfile.ZipFile(home / ARCHIVE) as last:
+            for path in set(home.rglob("*.*")) & {home / name for name in last.namelist()}:
+                path.unlink(missing_ok=True)
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(home)
+    (home / ARCHIVE).write_bytes(archive)
+
+
+def write_predictions(experiment: Experiment, results: Sequence[Result], path: Path) -> None:
+    """One CSV row for each model and each time that a row was tested."""
+    cohort, parts = experiment.cohort, []
+    classes = np.array(cohort.classes)
+    for result in results:
+        for fold, found in zip(experiment.folds, result.folds):
+            where = {
+                "id": cohort.ids[fold.test],
+                "model": result.label,
+                "repeat": fold.repeat + 1,
+                "fold": fold.index + 1,
+            }
+            p = {f"p_{name}": values for name, values in zip(cohort.classes, found["p"].T)}
+            rule = {
+                "decision": classes[found["decisions"]],
+                "above_threshold": risk(found["p"]) >= found["threshold"],
+            }
+            keys = {name: own.to_numpy()[fold.test] for name, own in cohort.keys.items()}
+            parts.append(pd.DataFrame(where | {"class": cohort.y[fold.test]} | p | rule | keys))
+    table = pd.concat(parts, ignore_index=True).sort_values(["model", "repeat", "id", "row"], kind="stable")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(csv_text(table), "utf-8", newline="")

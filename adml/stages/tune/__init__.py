@@ -1,0 +1,1 @@
+"""Nested searches over settings."""
