@@ -8,8 +8,11 @@ dependencies:
   - pip:
       - beautifulsoup4==4.15.0
       - click==8.5.1
+      - cloudpickle==3.1.3
       - filelock==4.7.0
       - jinja2==3.1.6
+      - joblib==1.6.0
+      - loky==3.7.0
       - matplotlib==3.11.2
       - mlflow==3.19.0
       - numpy==2.4.6

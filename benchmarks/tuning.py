@@ -19,12 +19,13 @@ import numpy as np
 
 from adml.data.cohort import Cohort
 from adml.data.load import load_cohort
-from adml.engine import plan as pipeline
 from adml.engine.experiment import Experiment
+from adml.engine.plan import read_plan
+from adml.engine.step_cache import StepCache
 from adml.engine.workers import Workers
 from adml.stages.train import train
 from adml.stages.tune.search import Budget, open_storage, search, tune
-from adml.stages.tune.tune_jobs import States
+from adml.tracking.store import Store
 from adml.tuning.objective import CalibratedLoss
 from adml.tuning.space import space_for
 
@@ -36,7 +37,7 @@ def fresh(cohort: Cohort, method: str, changes: dict[str, Any], workers: Workers
         TemporaryDirectory() as folder,
         patch.dict(os.environ, MLFLOW_TRACKING_URI=f"sqlite:///{folder}/mlflow.db"),
     ):
-        yield Experiment(cohort, pipeline.read(None, [method], changes), workers, "cpu")
+        yield Experiment(cohort, read_plan(None, [method], changes), workers, "cpu")
 
 
 def table(title: str, header: list[str], rows: list[list[Any]]) -> None:
@@ -53,7 +54,7 @@ def shuffled_labels(csf: Cohort, n_seeds: int, n_trials: int, workers: Workers) 
     for seed in range(n_seeds):
         cohort = replace(csf, y=np.random.default_rng(seed).permutation(csf.y)).canonical()
         with fresh(cohort, "boosting", {"seed": seed, "bagging.splits": 1}, workers) as experiment:
-            (result,), choices = tune(experiment, Budget(n_trials), open_storage())
+            (result,), choices = tune(experiment, Budget(n_trials), open_storage(Store()))
         best = [
             min(choice.trials, key=lambda trial: trial.loss or np.inf)
             for choice in choices[result.label][:-1]
@@ -73,9 +74,9 @@ def shuffled_labels(csf: Cohort, n_seeds: int, n_trials: int, workers: Workers) 
 def reuse(csf: Cohort, n_trials: int) -> None:
     """One study in one process, from an empty store: both times include the first trial's upstream steps."""
     seconds, trials = [], []
-    for handing in (nullcontext(), patch.object(States, "needed", return_value={})):
+    for handing in (nullcontext(), patch.object(StepCache, "known", return_value={})):
         with fresh(csf, "graph_fusion", {"bagging.splits": 2}, Workers(1)) as experiment, handing:
-            space, storage = space_for(experiment.models[0].estimator).only("head"), open_storage()
+            space, storage = space_for(experiment.models[0].estimator).only("head"), open_storage(Store())
             start = time.perf_counter()
             (choice,) = search(experiment, "head", space, CalibratedLoss(), Budget(n_trials), storage, [0])
             seconds.append(time.perf_counter() - start)
@@ -90,7 +91,7 @@ def reuse(csf: Cohort, n_trials: int) -> None:
 def nested_study(csf: Cohort, workers: Workers) -> None:
     with fresh(csf, "graph_fusion", {}, workers) as experiment:
         start = time.perf_counter()
-        (tuned,), choices = tune(experiment, Budget(12), open_storage())
+        (tuned,), choices = tune(experiment, Budget(12), open_storage(Store()))
         minutes = (time.perf_counter() - start) / 60
         (untuned,) = train(experiment, experiment.models)
     counts = Counter(trial.state for choice in choices[tuned.label] for trial in choice.trials)

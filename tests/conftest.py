@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 
+from adml.tracking.store import Store
+
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -10,12 +12,11 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
-    from adml.tracking import store
 
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("empty"))
-        store.connect()
-        return store.database()
+        Store().connect()
+        return Store().database
 
 
 @pytest.fixture

@@ -3,15 +3,14 @@
 import errno
 import os
 import signal
-import sys
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import click
 
 import adml
+from adml import process
 from adml.cli import stages, tools
-from adml.errors import UserError
+from adml.errors import FROM_COMMAND_LINE, UserError
 
 
 class _Commands(click.Group):
@@ -19,12 +18,9 @@ class _Commands(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
+        before = FROM_COMMAND_LINE.set(True)
         try:
-            try:
-                return super().invoke(ctx)
-            except Exception:
-                with _store_errors():
-                    raise
+            return super().invoke(ctx)
         except UserError as error:
             raise click.ClickException(str(error)) from None
         except OSError as error:
@@ -33,11 +29,8 @@ class _Commands(click.Group):
             raise click.ClickException(
                 f"{error}. Put that right and run again; finished work is kept."
             ) from None
-
-
-def _store_errors() -> AbstractContextManager:
-    store = sys.modules.get("adml.tracking.store")  # only a command that loaded it can have failed in it
-    return store.explained() if store else nullcontext()
+        finally:
+            FROM_COMMAND_LINE.reset(before)
 
 
 def _return_to_caller() -> None:
@@ -55,6 +48,6 @@ def _return_to_caller() -> None:
 def main(from_mlflow: bool) -> None:
     """Honestly evaluated Alzheimer's classifiers from your own cohort tables. For research use only."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as for Ctrl-C: stop workers, close runs
-    adml.collect_less()
+    process.collect_less()
     if from_mlflow:
         _return_to_caller()

@@ -2,42 +2,27 @@
 
 import json
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from adml.engine.experiment import Experiment
-    from adml.engine.results import Result
-
-DISTANCES = ("mmd", "frechet", "energy", "ks")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a stage did for one task. `extra` has any further keys of the JSON object."""
-
-    experiment: "Experiment"
-    results: Sequence["Result"] = ()
-    extra: dict[str, Any] = field(default_factory=dict)
-
-    def summary(self) -> dict[str, Any]:
-        models = {r.label: r.metrics | {"run_id": r.run_id, "reused": r.reused} for r in self.results}
-        return (
-            {"cohort": self.experiment.cohort.summary()} | ({"models": models} if models else {}) | self.extra
-        )
+from adml.api.outcome import Run, Validation
+from adml.engine.products import CLASSIFIER
+from adml.engine.results import Result
+from adml.evaluation.distances import NAMES as DISTANCES
 
 
-def show(outcomes: Sequence[Outcome], as_json: bool) -> None:
+def show(answer: Run | Validation | dict[str, Run], as_json: bool) -> None:
+    if isinstance(answer, Validation):
+        return _show_validation(answer.summary(), as_json)
+    outcomes = list(answer.values()) if isinstance(answer, dict) else [answer]
     if as_json:
-        summaries = {outcome.experiment.cohort.name: outcome.summary() for outcome in outcomes}
+        summaries = {outcome.cohort.name: outcome.summary() for outcome in outcomes}
         click.echo(json.dumps({"tasks": summaries} if len(outcomes) > 1 else outcomes[0].summary(), indent=1))
         return
     for outcome in outcomes:
         _show_one(outcome)
-    if len(outcomes) > 1 and outcomes[0].results and outcomes[0].results[0].kind == "classifier":
+    if len(outcomes) > 1 and outcomes[0].results and outcomes[0].results[0].kind == CLASSIFIER:
         metric = outcomes[0].experiment.plan.table[0]
         cells = [{result.label: _cell(result, metric) for result in outcome.results} for outcome in outcomes]
         tasks = ["-".join(outcome.experiment.cohort.classes[::-1]) for outcome in outcomes]
@@ -45,7 +30,7 @@ def show(outcomes: Sequence[Outcome], as_json: bool) -> None:
         _table(f"{metric} by task{_simulated(outcomes[0])}", ["model", *tasks], rows)
 
 
-def show_outside(found: dict[str, Any], as_json: bool) -> None:
+def _show_validation(found: dict[str, Any], as_json: bool) -> None:
     """What `evaluate --model` found."""
     if as_json:
         click.echo(json.dumps(found, indent=1))
@@ -59,10 +44,10 @@ def show_outside(found: dict[str, Any], as_json: bool) -> None:
     click.echo(f"Report:        {found['report']}")
 
 
-def _show_one(outcome: Outcome) -> None:
-    experiment, results, extra = outcome.experiment, outcome.results, outcome.extra
+def _show_one(outcome: Run) -> None:
+    experiment, results, extra = outcome.experiment, outcome.results, outcome.summary()
     title, folds = experiment.cohort.name + _simulated(outcome), len(experiment.folds)
-    if results and results[0].kind == "classifier":
+    if results and results[0].kind == CLASSIFIER:
         how = (
             f"pooled over {folds} sites"
             if experiment.plan.splits.kind == "site"
@@ -75,20 +60,19 @@ def _show_one(outcome: Outcome) -> None:
             [[r.label, *(_cell(r, m) for m in metrics)] for r in results],
         )
     elif results:
-        space = "raw" if results[0].kind == "generator" else "embedding"
         rows = [
             [r.label, name, *(_distance(r, d, name) for d in DISTANCES)]
             for r in results
             for name in experiment.cohort.classes
         ]
         _table(
-            f"{title}: synthetic against held-out subjects, {space} space (real against real)",
+            f"{title}: synthetic against held-out rows, by {results[0].product.space} (real against real)",
             ["model", "class", *DISTANCES],
             rows,
         )
-    elif not extra:
+    elif not outcome.verdict:
         click.echo(f"{title}: digest {experiment.cohort.digest}, {folds} test folds")
-    if results and results[0].kind == "classifier":
+    if results and results[0].kind == CLASSIFIER:
         click.echo(experiment.cohort.strongest_text())
     if "reason" in extra:
         click.echo(extra["reason"])
@@ -100,11 +84,11 @@ def _show_one(outcome: Outcome) -> None:
         click.echo(f"Serve it:      adml serve {shlex.quote(champion['uri'])}")
 
 
-def _simulated(outcome: Outcome) -> str:
+def _simulated(outcome: Run) -> str:
     return " (simulated data)" * outcome.experiment.cohort.simulated
 
 
-def _cell(result: "Result", metric: str) -> str:
+def _cell(result: Result, metric: str) -> str:
     if metric not in result.metrics:
         return "undefined"
     return f"{result.metrics[metric]:.3f}" + (
@@ -112,7 +96,7 @@ def _cell(result: "Result", metric: str) -> str:
     )
 
 
-def _distance(result: "Result", distance: str, name: str) -> str:
+def _distance(result: Result, distance: str, name: str) -> str:
     value, floor = (result.metrics.get(f"{distance}{suffix}/{name}") for suffix in ("", "_floor"))
     return "undefined" if value is None else f"{value:.3g} ({floor:.3g})"
 

@@ -8,24 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import adml
 from adml.cli.options import FILE, table_options
 from adml.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from adml.serving.served import Served
-
 MODEL_HELP = "MODEL is models:/NAME@ALIAS, models:/NAME/VERSION, or a cohort's name for its champion."
-
-
-def _load(model: str, kind: str = "classifier") -> "Served":
-    from adml.tracking.registry import load
-
-    loaded = load(model, kind)
-    if loaded.stored["cohort"]["simulated"]:
-        click.echo("This model was trained on simulated data.", err=True)
-    return loaded
 
 
 def _print_csv(frame: "pd.DataFrame") -> None:
@@ -65,19 +55,7 @@ def init(files: tuple[Path, ...], output: Path, **columns: Any) -> None:
 @click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="How to read 01/02/2020.")
 def predict(model: str, files: tuple[Path, ...], **reading: str | None) -> None:
     """Score raw files, of the kind the model was trained on, as CSV."""
-    from pydantic import ValidationError
-
-    from adml.data.reading.settings import Reading
-
-    try:
-        given = Reading.model_validate(reading)
-    except ValidationError as error:
-        raise click.BadParameter(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-    loaded = _load(model)
-    if loaded.kind == "generator":
-        raise UserError("That model is a generator. Use `adml sample` on it.")
-    keys, rows = loaded.recipe.read(files, given)
-    _print_csv(keys[["id"]].join(loaded.predict(rows)).join(keys.drop(columns="id")))
+    _print_csv(adml.load(model).predict(*files, **reading))
 
 
 @click.command(epilog=MODEL_HELP)
@@ -86,12 +64,7 @@ def predict(model: str, files: tuple[Path, ...], **reading: str | None) -> None:
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 def sample(model: str, n: int, seed: int) -> None:
     """Make synthetic subjects, as CSV. They are not anonymous."""
-    from adml.serving.served import ServedGenerator
-
-    loaded = _load(model, "generator")
-    if not isinstance(loaded, ServedGenerator):
-        raise UserError(f"That model is a {loaded.kind}. Name a generator, such as csf-generator.")
-    _print_csv(loaded.sample(n, seed))
+    _print_csv(adml.load(model, kind="generator").sample(n, seed=seed))
 
 
 @click.command(epilog=MODEL_HELP)
@@ -102,7 +75,7 @@ def serve(model: str, port: int) -> None:
     from adml.tracking import http, servers
 
     servers.require_free(port)
-    loaded = _load(model)
+    loaded = adml.load(model).served
     click.echo(f"Serving at http://{servers.HOST}:{port}/invocations", err=True)
     http.serve(loaded, port)
 
@@ -113,13 +86,15 @@ def serve(model: str, port: int) -> None:
 def ui(port: int, no_browser: bool) -> None:
     """Open MLflow's run table."""
     from adml.tracking import servers
+    from adml.tracking.store import Store
 
     def announce(address: str) -> None:
         click.echo(address)
         if not no_browser:
             webbrowser.open(address)
 
-    servers.ui(port, announce)
+    with Store().in_use() as store:
+        servers.ui(store, port, announce)
 
 
 @click.command(epilog=MODEL_HELP)
@@ -127,8 +102,10 @@ def ui(port: int, no_browser: bool) -> None:
 def doctor(model: str | None) -> None:
     """Check and repair the store, or show a model's card."""
     from adml.stages.doctor import check_model, check_store
+    from adml.tracking.store import Store
 
-    click.echo("\n".join(check_model(model) if model else check_store()))
+    with Store().in_use() as store:
+        click.echo("\n".join(check_model(store, model) if model else check_store(store)))
 
 
 COMMANDS = [init, predict, sample, serve, ui, doctor]

@@ -1,18 +1,21 @@
 """From a built-in name, a cohort file or one table to a cohort."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from adml.data.building.build import build
 from adml.data.builtin.catalog import BUILT_IN, built_in
-from adml.data.cohort import Cohort, Origin
+from adml.data.cohort import Cohort, Origin, safe_name
 from adml.data.questions import OpenQuestions
 from adml.data.recipe import Recipe
-from adml.data.spec import CohortSpec, TableSpec, read_spec
-from adml.errors import UserError, did_you_mean
+from adml.data.spec import read_spec, spec_of
+from adml.errors import UserError, did_you_mean, option
 
 
 def load_cohort(
@@ -24,40 +27,66 @@ def load_cohort(
     site: str | None = None,
     exclude: Sequence[str] = (),
     allow: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+    name: str | None = None,
     trained: Recipe | None = None,
 ) -> Cohort:
     """Read, clean and check a cohort, as the commands do.
 
-    `source` is a built-in name, a cohort file, or one table, as a file or a DataFrame. `label`, `positive`,
-    `id` and `site` override a cohort file's settings, and `exclude` and `allow` add to its own. With
-    `trained`, the recipe of a model, the features are that model's and are read as its training data was.
+    Parameters
+    ----------
+    source
+        A built-in name, a cohort file, or one table, as a file or a DataFrame.
+    label, positive, id, site
+        The column to predict, its affected class, and the columns of the person and of the site. They
+        override a cohort file's.
+    exclude, allow
+        Columns to leave out, and to let past the guards. They add to a cohort file's.
+    settings
+        Any other settings of a cohort file, such as `{"missing": {"MMSE": [99]}}`. They add to the file's.
+    name
+        Of its experiment and its registered models. By default the file's, and "cohort" for a DataFrame.
+    trained
+        A model's recipe. The features are then that model's, and are read as its training data was.
 
-        cohort = load_cohort("clinic.csv", label="dx", id="id")
-        model = GraphFusionClassifier(layout=cohort.layout).fit(cohort.X, cohort.y, groups=cohort.groups)
-        model.predict_proba(cohort.read("new.csv"))
+    Examples
+    --------
+    >>> cohort = load_cohort("clinic.csv", label="dx", id="id")
+    >>> new_rows = cohort.read("new.csv")
     """
     given = {"label": label, "positive": positive, "id": id, "site": site}
-    options = {name: str(value) for name, value in given.items() if value is not None}
+    given = {setting: str(value) for setting, value in given.items() if value is not None}
     exclude, allow = ([names] if isinstance(names, str) else list(names) for names in (exclude, allow))
     frame = source if isinstance(source, pd.DataFrame) else None
     path = Path("cohort.csv" if isinstance(source, pd.DataFrame) else source).expanduser()
     if isinstance(source, str) and source in BUILT_IN:
-        if options:
-            raise UserError(f"The built-in cohort '{source}' takes no --{next(iter(options))}. Leave it out.")
-        return built_in(source, exclude, trained)
+        if given or settings:
+            unwanted = option(min(given, default="settings"))
+            raise UserError(f"The built-in cohort '{source}' takes no {unwanted}. Leave it out.")
+        cohort = built_in(source, exclude, trained)
+        return replace(cohort, name=safe_name(name)) if name else cohort
     if frame is None and not path.is_file():
         hint = did_you_mean(source, BUILT_IN) or f" The built-in cohorts are {', '.join(BUILT_IN)}."
         raise UserError(f"'{source}' is neither a file nor a built-in cohort.{hint}")
     described = path.suffix.lower() in (".yaml", ".yml")
-    name = Path(path.name.removesuffix(".gz")).stem
-    spec = read_spec(path) if described else CohortSpec(name=name, tables=[TableSpec(file=path)])
+    stem = Path(path.name.removesuffix(".gz")).stem
+    more = json.loads(json.dumps(dict(settings or {}), default=str))
+    spec = read_spec(path, more) if described else spec_of({"name": stem, "tables": [str(path)]}, more)
     lists = {"exclude": [*spec.exclude, *exclude], "allow": [*spec.allow, *allow]}
     tables = [table.file.resolve() for table in spec.tables]
-    origin = Origin(path.resolve(), options | {"exclude": exclude, "allow": allow}, tables)
+    origin = Origin(path.resolve(), given | {"exclude": exclude, "allow": allow, "settings": more}, tables)
     try:
-        return build(spec.model_copy(update=options | lists), origin, trained, frame)
+        cohort = build(
+            spec.model_copy(update=given | lists | {"name": name or spec.name}), origin, trained, frame
+        )
     except OpenQuestions as error:
         if described:
             raise
-        start = {"name": name, "tables": [path.as_posix()]} | options | {k: v for k, v in lists.items() if v}
-        raise OpenQuestions(error.questions, start) from None
+        start = (
+            {"name": name or stem, "tables": [path.as_posix()]}
+            | given
+            | {k: v for k, v in lists.items() if v}
+        )
+        raise OpenQuestions(error.questions, start | more, unsaved=frame is not None) from None
+    # A DataFrame has no path, so only its name or else its content says that it is the same cohort again.
+    return cohort if frame is None else replace(cohort, origin=Origin(f"DataFrame {name or cohort.digest}"))

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from adml.data.plausible import LARGEST
-from adml.data.questions import OpenQuestions, Question, as_options, one_line
+from adml.data.questions import OpenQuestions, Question, one_line
 from adml.data.reading.cells import BLANKS, fold, key, spelling
 from adml.data.reading.files import Content
 from adml.data.reading.raw_table import RawTable
 from adml.data.reading.settings import DecimalMark, Reading
 from adml.data.recoding import NumberRules
 from adml.data.source import Source
-from adml.errors import UserError
+from adml.errors import UserError, options
 
 # A column that `recode` adds when it blanks impossible values: their columns, per row. No header has a tab.
 BLANKED = "\tblanked"
@@ -164,8 +164,8 @@ class Recipe(NumberRules):
 
 
 def _as_advice(question: Question) -> UserError:
-    """New data has no cohort file. `adml predict` has options for the settings of a file as a whole."""
+    """New data has no cohort file. Prediction takes the settings of a file as a whole."""
     answers = [a for a in question.answers if a.settings.keys() <= {"encoding", "sheet", "dates"}]
-    options = "".join(f"\n  {as_options(answer.settings)}  # {one_line(answer.when)}" for answer in answers)
-    advice = f" `adml predict` takes one of:{options}" if options else " Write it as training's files did."
+    offered = "".join(f"\n  {options(answer.settings)}  # {one_line(answer.when)}" for answer in answers)
+    advice = f" Predict with one of:{offered}" if offered else " Write it as training's files did."
     return UserError(one_line(question.text) + advice)

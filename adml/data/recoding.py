@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from adml.data.reading.cells import fold, key, spelling, tidy
 from adml.data.reading.numbers import NUMBER, OTHER_MARK, Written, not_a_number, parse, written
 from adml.data.reading.raw_table import RawTable
-from adml.errors import UserError
+from adml.errors import UserError, option
 
 _FEW_ROWS = 200  # up to here, one pass over all cells beats a pass per column
 _UNBOUNDED = (-np.inf, np.inf)
@@ -145,7 +145,7 @@ class NumberRules(BaseModel):
                 raise UserError(
                     f"'{cell}' (column '{title}', {where}) can be read in two ways: training's decimal mark "
                     f"was '{mark}', but other cells here have '{OTHER_MARK[mark]}'. Write them all alike, or "
-                    "give `adml predict` the option --decimal."
+                    f"predict with {option('decimal')}."
                 )
         return np.where(changed, other, usual)
 

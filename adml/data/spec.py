@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import Field, ValidationError, field_validator
 
+from adml.data.questions import combined, listed
 from adml.data.reading.cells import matching
-from adml.data.reading.settings import FileSettings, Names, Reading, listed
+from adml.data.reading.settings import FileSettings, Names, Reading
 from adml.data.reading.text_files import decoded
 from adml.data.source import Format
 from adml.errors import UserError
@@ -115,26 +116,13 @@ def one_name_each(given: Iterable[str], columns: Iterable[str]) -> list[str]:
     ]
 
 
-def _merged(name: str, old: Any, new: Any) -> Any:
-    """A setting that stands twice, as when an answer is pasted below it, adds to the first."""
-    if isinstance(old, dict) and isinstance(new, dict) and name != "classes":
-        return old | {k: _merged(name, old[k], v) if k in old else v for k, v in new.items()}
-    if name in ("tables", "exclude", "allow", "text", "missing"):
-        lists = [
-            [each] if isinstance(each, dict) and name == "tables" else listed(each) for each in (old, new)
-        ]
-        if all(isinstance(each, list) for each in lists):
-            return [item for each in lists for item in each]  # type: ignore[attr-defined]
-    return new
-
-
 def _settings(text: str) -> dict[str, Any]:
     # BaseLoader leaves every value as text, so classes named 'no' or '007' stay as typed.
     loader = yaml.BaseLoader(text)
     root, found = loader.get_single_node(), dict[str, Any]()
     for key, value in root.value if isinstance(root, yaml.MappingNode) else ():
         name, setting = str(loader.construct_object(key)), loader.construct_object(value, deep=True)
-        found[name] = _merged(name, found[name], setting) if name in found else setting
+        found[name] = combined(name, found[name], setting) if name in found else setting
     return found
 
 
@@ -152,26 +140,35 @@ def _each_table_once(tables: list[TableSpec]) -> list[TableSpec]:
     return kept
 
 
-def read_spec(path: Path) -> CohortSpec:
-    """A cohort file, with its paths taken from its own folder."""
+def spec_of(given: dict[str, Any], more: dict[str, Any], where: str = "the settings") -> CohortSpec:
+    """`more` comes from Python, and counts as if it stood below the others in a file."""
+    for name, value in _settings(yaml.safe_dump(more, sort_keys=False)).items():
+        given = given | {name: combined(name, given[name], value) if name in given else value}
     try:
-        if not (given := _settings(decoded(path.read_bytes()).unicode_markup or "")):
-            raise UserError(
-                f"{path.name} needs settings such as 'tables:' and 'label:'. adml init writes one."
-            )
-        spec = CohortSpec.model_validate({"name": path.stem} | given)
-    except yaml.YAMLError as error:
-        problem = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
-        raise UserError(f"{path.name} is not valid YAML: {problem}") from error
+        spec = CohortSpec.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
         setting = f", at '{'.'.join(map(str, first['loc']))}'" if first["loc"] else ""
-        raise UserError(f"In {path.name}{setting}: {first['msg'].removeprefix('Value error, ')}") from error
+        raise UserError(f"In {where}{setting}: {first['msg'].removeprefix('Value error, ')}") from error
+    spec.tables = _each_table_once(spec.tables)
+    return spec
+
+
+def read_spec(path: Path, more: dict[str, Any] | None = None) -> CohortSpec:
+    """A cohort file, with its paths taken from its own folder."""
+    try:
+        given = _settings(decoded(path.read_bytes()).unicode_markup or "")
+    except yaml.YAMLError as error:
+        problem = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+        raise UserError(f"{path.name} is not valid YAML: {problem}") from error
+    if not given:
+        raise UserError(f"{path.name} needs settings such as 'tables:' and 'label:'. adml init writes one.")
+    spec = spec_of({"name": path.stem} | given, more or {}, path.name)
 
     def beside(file: Path) -> Path:
         return path.parent / file.expanduser()
 
-    spec.tables = [t.model_copy(update={"file": beside(t.file)}) for t in _each_table_once(spec.tables)]
+    spec.tables = [t.model_copy(update={"file": beside(t.file)}) for t in spec.tables]
     spec.items = spec.items and beside(spec.items)
     for modality in spec.modalities.values():
         if isinstance(modality.edges, Path):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from adml.data.reading.cells import to_text
 from adml.data.reading.numbers import numeric_columns
-from adml.errors import UserError
+from adml.errors import UserError, option
 
 if TYPE_CHECKING:
     from adml.data.cohort import Cohort
@@ -150,7 +150,7 @@ def outer_splits(
     # Each training part is split again, so it needs two people of every class.
     needed = max(k, 4 if k == 2 else 3)
     purpose = f"a {k}-fold split" if k > 1 else "a holdout split"
-    fewer = "Lower --folds, or merge" if people.per_class.min() >= 3 else "Merge"
+    fewer = f"Lower {option('folds')}, or merge" if people.per_class.min() >= 3 else "Merge"
     people.require(needed, purpose, f"{fewer} or drop that class under 'classes' in a cohort file.")
     return [
         Fold(repeat, index, train, test)
@@ -164,7 +164,7 @@ def outer_splits(
 def _by_site(cohort: "Cohort") -> list[Fold]:
     """One fold per site, blank included. Someone seen at the test site is in no training row of its fold."""
     if cohort.layout.site is None:
-        raise UserError("Leaving one site out needs a site column. Name it with --site or 'site:'.")
+        raise UserError(f"Leaving one site out needs a site column. Name it with {option('site')}.")
     site, names = pd.factorize(cohort.X[cohort.layout.site].fillna("").str.casefold(), sort=True)
     if len(names) < 2:
         raise UserError(f"Leaving one site out needs two sites, and '{cohort.layout.site}' holds only one.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from adml.engine.experiment import Experiment
+from adml.engine.products import CLASSIFIER
 from adml.engine.results import Result
 from adml.evaluation.metrics import HIGHER_IS_BETTER
 from adml.evaluation.selection import Judgement, auc_interval
@@ -38,7 +39,7 @@ def describe(
     for kind, version in lineage.items():
         tags[f"{kind}_version"] = version.number
         lines.append(f"- Its {kind}: {version.uri}, from run {version.run_id}")
-    if result.kind == "classifier":
+    if result.kind == CLASSIFIER:
         p, seed = result.out_of_fold(experiment).probabilities, experiment.plan.seed
         interval = auc_interval(experiment.y, cohort.groups, p, seed=seed)
         tags |= {"threshold": facts["threshold"], "auc_low": interval.low, "auc_high": interval.high}
@@ -58,7 +59,7 @@ def describe(
             for name, value in result.metrics.items()
             if name.startswith("mmd")
         ]
-        lines += ["- Synthetic subjects are not anonymous."] * (result.kind == "generator")
+        lines += [f"- {result.product.caution}"] * bool(result.product.caution)
     lines.append(f"- Expected columns ({len(facts['columns'])}): {', '.join(map(_text, facts['columns']))}")
     text = "\n".join(lines)
     more = " … (`adml doctor MODEL` lists them all)"

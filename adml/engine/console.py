@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 LOG_SECONDS = 60  # a log file cannot redraw the bar, so it gets a line this often
-STDERR = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+STDERR = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, force_jupyter=False)
 
 
 def say(message: str) -> None:

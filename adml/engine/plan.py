@@ -1,4 +1,4 @@
-"""A pipeline: which models, with which settings, on which tasks and splits."""
+"""A plan: which models, with which settings, on which tasks and splits. A pipeline file describes one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -76,7 +76,7 @@ class Plan(_Strict):
     report: Report = Report()
     spaces: dict[str, dict[str, Any]] = {}  # label -> changes to its search space
     tuned_on: str | None = None  # the digest of the cohort on which a study chose these settings
-    chosen: list[str] = Field([], exclude=True)  # the labels that --models picked
+    chosen: list[str] = Field([], exclude=True)  # the labels that the `models` option picked
 
     @field_validator("models", mode="before")
     @classmethod
@@ -90,6 +90,10 @@ class Plan(_Strict):
         if not names or set(names) - set(HIGHER_IS_BETTER):
             raise ValueError(f"choose from {', '.join(HIGHER_IS_BETTER)}")
         return names
+
+    @property
+    def has_several_tasks(self) -> bool:
+        return self.task == "each" or isinstance(self.task, list)
 
     def cohorts(self, cohort: Cohort) -> list[Cohort]:
         named = [self.task] if isinstance(self.task, str) else self.task or []
@@ -152,26 +156,38 @@ class Plan(_Strict):
         return estimator
 
 
-def read(path: Path | None, models: Sequence[str] = (), changes: Mapping[str, Any] | None = None) -> Plan:
-    """`changes` have dotted keys: a pipeline's own, `LABEL.setting`, or a setting for every model."""
+def read_plan(
+    path: Path | Mapping[str, Any] | None,
+    models: Sequence[str] | Mapping[str, Any] = (),
+    changes: Mapping[str, Any] | None = None,
+) -> Plan:
+    """From a pipeline file, or its content.
+
+    `models` picks some of its models, or gives entries of their own. `changes` have dotted keys: a
+    pipeline's own, `LABEL.setting`, or a setting for every model.
+    """
     try:
-        content = yaml.safe_load(path.read_bytes()) if path else {}
+        content = yaml.safe_load(path.read_bytes()) if isinstance(path, Path) else dict(path or {})
         if not isinstance(content, dict):
             raise UserError(f"{path} is not a pipeline file: it needs keys such as 'models:'.")
         pipeline = Plan.model_validate(content)
+        if isinstance(models, Mapping):
+            pipeline.models |= Plan.model_validate({"models": dict(models)}).models
         for label in models:
-            if label not in pipeline.models and label not in catalog.CATALOG:
-                known = [*pipeline.models, *catalog.CATALOG]
+            if label not in pipeline.models and not catalog.is_known(label):
+                known = [*pipeline.models, *catalog.installed()]
                 hint = did_you_mean(label, known) or f" Choose from: {', '.join(dict.fromkeys(known))}."
                 raise UserError(f"There is no model '{label}'.{hint}")
             pipeline.models.setdefault(label, PlanEntry())
         pipeline = Plan.model_validate(
             _changed(pipeline, changes or {}) | {"chosen": list(dict.fromkeys(models))}
         )
+    except OSError as error:
+        raise UserError(f"The pipeline file {path} cannot be read ({error.strerror}).") from None
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {error}") from None
     except ValidationError as error:
-        raise UserError(f"{f'{path}: ' if path else ''}{explain(error)}") from None
+        raise UserError(f"{f'{path}: ' * isinstance(path, Path)}{explain(error)}") from None
     known = [name for label in pipeline.models for name in _setting_names(pipeline, label)]
     for name in pipeline.settings:
         if name not in known:

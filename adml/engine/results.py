@@ -1,55 +1,62 @@
 """What a stage found for one model over all folds, and how it is read back from the store."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from adml.engine import console
 from adml.engine.experiment import Experiment
-from adml.engine.jobs import mean_metrics
 from adml.engine.plan import Candidate
+from adml.engine.products import CLASSIFIER, products_of
 from adml.errors import UserError
 from adml.evaluation.bootstrap import weighted_auc
-from adml.evaluation.metrics import risk, scores, screening_rates
+from adml.evaluation.metrics import risk, screening_rates
 from adml.evaluation.selection import OutOfFold
 from adml.methods import catalog
 from adml.models import state
-from adml.models.state import State
+from adml.models.base import Classifier
+from adml.models.products import FoldResult, Product
+from adml.models.steps import mean_metrics
 from adml.serving import served
 from adml.tracking import packaging
 from adml.tracking.runs import Record
 
 RESULT = "result.safetensors"
 MODEL_FILE = f"{packaging.FOLDER}/{packaging.DATA}"
-KIND = "adml.kind"  # generator, encoder or classifier
+KIND = "adml.kind"  # a run's tag for its product
 
 
 @dataclass(frozen=True)
 class Result:
-    """`folds` has an entry per test fold, with its "metrics" and "curves" (name -> mean over inner splits).
-
-    A classifier's entries also have "p" (test rows, classes), "decisions" and "threshold". A generator's
-    and an encoder's metrics are the synthetic-real distances, such as "mmd/AD" and "mmd_floor/AD".
-    """
+    """One product of one model. A generator's and an encoder's metrics are distances, such as "mmd/AD"."""
 
     kind: str
     label: str
     method: str
     ablation: bool
     settings: list[dict[str, Any]]  # one, or for a tuned model one per fold and last for all subjects
-    folds: list[State]
+    folds: list[FoldResult]
     metrics: dict[str, float]  # see `summarise`
     spread: dict[str, float]  # standard deviations over the folds
-    facts: dict[str, Any]  # of the fit on all subjects: its "columns", "holds_rows" and any "threshold"
-    upstream: dict[str, str]  # "generator" and "encoder" -> the key of that result
+    facts: dict[str, Any]  # of the fit on all subjects: see `Exported`
+    upstream: dict[str, str]  # the kind of each product that it builds on -> the key of that result
     key: str
     run_id: str = ""
     reused: bool = False
+    has_model: bool = True  # false if the model could be scored but not stored
+
+    @cached_property
+    def estimator(self) -> Classifier:
+        """Unfitted, with the settings of the fit on all subjects."""
+        return catalog.create(self.method, self.settings[-1])
 
     @property
-    def family(self) -> catalog.Family:
-        return catalog.CATALOG[self.method].family
+    def product(self) -> Product:
+        return products_of(self.estimator)[self.kind]
 
     def model(self, experiment: Experiment) -> Candidate:
         """The unfitted model again; jobs on it find its fitted steps in the store."""
@@ -71,7 +78,7 @@ class Result:
         return _flagged(experiment, self.folds)
 
 
-def _by_row(experiment: Experiment, folds: list[State], name: str) -> np.ndarray:
+def _by_row(experiment: Experiment, folds: Sequence[Mapping[str, Any]], name: str) -> np.ndarray:
     """(repeats, rows, ...), with NaN where a repeat did not test a row."""
     found = np.full(
         (experiment.folds[-1].repeat + 1, len(experiment.y), *np.shape(folds[0][name])[1:]), np.nan
@@ -81,11 +88,13 @@ def _by_row(experiment: Experiment, folds: list[State], name: str) -> np.ndarray
     return found
 
 
-def _flagged(experiment: Experiment, folds: list[State]) -> np.ndarray:
+def _flagged(experiment: Experiment, folds: list[FoldResult]) -> np.ndarray:
     return risk(_by_row(experiment, folds, "p")) >= _by_row(experiment, folds, "threshold")
 
 
-def summarise(experiment: Experiment, folds: list[State]) -> tuple[dict[str, float], dict[str, float]]:
+def summarise(
+    experiment: Experiment, kind: str, folds: list[FoldResult]
+) -> tuple[dict[str, float], dict[str, float]]:
     """The metrics, and each one's standard deviation over the folds where it is defined.
 
     A classifier's scores are pooled over all tested rows, but for the AUC, which is a mean over the folds
@@ -94,12 +103,12 @@ def summarise(experiment: Experiment, folds: list[State]) -> tuple[dict[str, flo
     metrics, by_site = mean_metrics(folds), experiment.plan.splits.kind == "site"
     values = {name: [fold["metrics"][name] for fold in folds if name in fold["metrics"]] for name in metrics}
     spread = {name: float(np.std(found, ddof=1)) for name, found in values.items() if len(found) > 1}
-    if "p" not in folds[0]:
+    if kind != CLASSIFIER:
         return metrics, spread
     p = _by_row(experiment, folds, "p")
     tested = ~np.isnan(p[..., 0])
     y = experiment.y[tested.nonzero()[1]]
-    pooled = scores(y, p[tested], _by_row(experiment, folds, "decisions")[tested])
+    pooled = experiment.target.metrics(y, p[tested], _by_row(experiment, folds, "decisions")[tested])
     metrics |= pooled | ({} if by_site or "auc" not in metrics else {"auc": metrics["auc"]})
     if "auc" in pooled:
         rates = screening_rates(y, _flagged(experiment, folds)[tested])
@@ -118,21 +127,24 @@ def read(experiment: Experiment, record: Record | None) -> Result | None:
 
 
 def _verified(experiment: Experiment, record: Record) -> Result | None:
-    if not (data := experiment.runs.read(record, RESULT)) or not (
-        model := experiment.runs.read(record, MODEL_FILE)
-    ):
+    if not (data := experiment.runs.read(record, RESULT)):
         return None
     result = Result(**state.loads(data))
     try:
-        served.loads(model)
-    except UserError:
-        console.say(f"Passing over the stored {result.label}: it no longer reproduces its check predictions.")
+        if not result.has_model:
+            catalog.create(result.method)
+        elif model := experiment.runs.read(record, MODEL_FILE):
+            served.loads(model)
+        else:
+            return None
+    except UserError as error:
+        console.say(f"Passing over the stored {result.label}. {error}")
         return None
-    metrics, spread = summarise(experiment, result.folds)  # by today's definitions, whoever stored it
+    metrics, spread = summarise(experiment, result.kind, result.folds)  # by today's definitions
     return replace(result, metrics=metrics, spread=spread, run_id=record.run_id, reused=True)
 
 
-def stored(experiment: Experiment, kind: str = "classifier") -> list[Result]:
+def stored(experiment: Experiment, kind: str = CLASSIFIER) -> list[Result]:
     """Every finished result on this experiment's data and folds, newest first."""
     found = (read(experiment, record) for record in experiment.runs.search(experiment.scope | {KIND: kind}))
     return [result for result in found if result]
@@ -150,5 +162,23 @@ def latest(experiment: Experiment) -> list[Result]:
 
 
 def upstream(experiment: Experiment, result: Result, kind: str) -> Result | None:
-    """The generator's or the encoders' result behind a classifier."""
+    """The result of this kind that another builds on."""
     return read(experiment, experiment.runs.find(result.upstream[kind])) if kind in result.upstream else None
+
+
+def behind(experiment: Experiment, result: Result) -> list[Result]:
+    """All the results that it builds on, upstream first."""
+    return [own for kind in result.upstream if (own := upstream(experiment, result, kind))]
+
+
+def predictions(experiment: Experiment, results: Sequence[Result]) -> pd.DataFrame:
+    """A row for each model and each time that a cohort row was tested."""
+    cohort, target, parts = experiment.cohort, experiment.target, []
+    for result in results:
+        for fold, own in zip(experiment.folds, result.folds):
+            columns = {"id": cohort.ids[fold.test], "model": result.label}
+            columns |= {"repeat": fold.repeat + 1, "fold": fold.index + 1, "class": cohort.y[fold.test]}
+            columns |= target.output_columns(own["p"], own["decisions"])
+            columns |= {"above_threshold": target.above(own["p"], own["threshold"])}
+            parts.append(pd.DataFrame(columns | {k: v.to_numpy()[fold.test] for k, v in cohort.keys.items()}))
+    return pd.concat(parts).sort_values(["model", "repeat", "id", "row"], kind="stable", ignore_index=True)

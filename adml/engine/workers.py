@@ -1,50 +1,23 @@
 """Where jobs run: in this process, in local processes, or on a Dask cluster."""
 
-import multiprocessing
 import os
 import signal
-import sys
 import threading
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable, Collection
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import ExitStack, suppress
 from functools import cached_property
-from tempfile import gettempdir
 from typing import Any
 
-from joblib import cpu_count
+import loky
+import psutil
+from loky.backend import get_context
 
-from adml import collect_less
-from adml.errors import UserError
+from adml import process
+from adml.errors import UserError, option
 
 GPU_JOBS = 4  # by default; each process takes its own share of the GPU's memory
-# Never a fork of the driver, which neither CUDA nor OpenMP survives. The fork server's socket lies in the
-# temporary folder, and a socket's path must be short.
-_START = "forkserver" if sys.platform == "linux" and len(os.fsencode(gettempdir())) < 70 else "spawn"
-
-
-def start_fork_server(jobs: int | None) -> None:
-    """Have one process import what all workers need. Called early, it does so while the driver imports."""
-    if _START == "forkserver" and (jobs or cpu_count()) > 1:
-        from multiprocessing import forkserver
-
-        forkserver.set_forkserver_preload(["adml.engine.preload"])
-        with _own_import_path():
-            forkserver.ensure_running()
-
-
-@contextmanager
-def _own_import_path() -> Iterator[None]:
-    """A process started here imports as the driver does, and not a user's select.py from this folder."""
-    changes = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
-    before = {name: os.environ[name] for name in changes if name in os.environ}
-    os.environ.update(changes)
-    try:
-        yield
-    finally:
-        for name in changes:
-            del os.environ[name]
-        os.environ.update(before)
 
 
 class Workers(ExitStack):
@@ -52,7 +25,7 @@ class Workers(ExitStack):
 
     def __init__(self, jobs: int | None = None, scheduler: str | None = None, *, gpu: bool = False) -> None:
         super().__init__()
-        self.jobs = jobs or min(cpu_count(), GPU_JOBS if gpu else cpu_count())
+        self.jobs = jobs or min(loky.cpu_count(), GPU_JOBS if gpu else loky.cpu_count())
         self.scheduler = scheduler
 
     @property
@@ -67,7 +40,7 @@ class Workers(ExitStack):
         future: Future = Future()
         try:
             if self.scheduler or self.jobs > 1:
-                with _own_import_path():
+                with process.worker_environment():
                     return self._executor.submit(function, *arguments)
             future.set_result(function(*arguments))
         except Exception as error:
@@ -83,7 +56,7 @@ class Workers(ExitStack):
 
     def restart(self) -> None:
         """Replace a pool that a worker's death has broken."""
-        del self._executor
+        self.__dict__.pop("_executor", None)
 
     @cached_property
     def _cluster(self) -> Any:
@@ -92,7 +65,9 @@ class Workers(ExitStack):
 
             return self.enter_context(Client(self.scheduler, timeout=20, set_as_default=False))
         except ImportError:
-            raise UserError("--scheduler needs Dask. Install adml with its 'cluster' extra.") from None
+            raise UserError(
+                f"{option('scheduler')} needs Dask. Install adml with its 'cluster' extra."
+            ) from None
         except (OSError, ValueError):
             raise UserError(f"No Dask scheduler answers at {self.scheduler}.") from None
 
@@ -100,27 +75,29 @@ class Workers(ExitStack):
     def _executor(self) -> Executor:
         if self.scheduler:
             return self._cluster.get_executor(pure=False)
-        start_fork_server(self.jobs)
-        pool = ProcessPoolExecutor(self.jobs, multiprocessing.get_context(_START), _follow_driver)
-        self.callback(_stop, pool)
+        context = get_context(process.start_method)
+        pool = loky.ProcessPoolExecutor(
+            self.jobs, context=context, initializer=_follow, initargs=(os.getpid(),)
+        )
+        self.callback(pool.shutdown, kill_workers=True)
         return pool
 
 
-def _stop(pool: ProcessPoolExecutor) -> None:
-    for process in list((pool._processes or {}).values()):
-        process.kill()
-    pool.shutdown(cancel_futures=True)
+def died(future: Future) -> bool:
+    """Dask moves a lost worker's job to another, and says KilledWorker when it keeps killing them."""
+    error = future.exception()
+    return isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"
 
 
-def _follow_driver() -> None:
+def _follow(driver: int) -> None:
     """The driver handles Ctrl-C; a worker only has to end when the driver does, however that comes."""
 
-    def watch() -> None:
-        driver = multiprocessing.parent_process()
-        assert driver is not None
-        driver.join()
+    def watch(parent: psutil.Process) -> None:
+        with suppress(psutil.Error):
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
-    collect_less()
+    process.collect_less()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, args=(psutil.Process(driver),), daemon=True).start()

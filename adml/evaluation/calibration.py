@@ -1,8 +1,9 @@
 """Whether stated risks come true. `positive` is boolean and `risk` its probability, row by row."""
 
 import numpy as np
-from scipy import optimize, special, stats
-from sklearn.linear_model import LogisticRegression
+from scipy import special
+from statsmodels.genmod.families import Binomial
+from statsmodels.genmod.generalized_linear_model import GLM
 
 from adml.evaluation.bootstrap import Interval
 from adml.evaluation.metrics import SMALLEST_PROBABILITY
@@ -21,14 +22,13 @@ def _logit(risk: np.ndarray) -> np.ndarray:
     return special.logit(np.asarray(risk, dtype=float).clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
 
 
-def _sandwich_interval(
-    value: float, design: np.ndarray, positive: np.ndarray, fitted: np.ndarray, person: np.ndarray
+def _last_coefficient(
+    positive: np.ndarray, design: np.ndarray, person: np.ndarray, offset: np.ndarray | None = None
 ) -> Interval:
-    """The interval of a logistic fit's last coefficient, with errors clustered by person."""
-    bread = np.linalg.pinv(design.T @ (design * (fitted * (1 - fitted))[:, None]))
-    influence = np.bincount(person, weights=(positive - fitted) * (design @ bread[-1]))
-    margin = float(stats.norm.ppf(0.975) * np.linalg.norm(influence))
-    return Interval(value, value - margin, value + margin)
+    """Of a logistic regression, with errors clustered by person."""
+    clustered = {"groups": person, "use_correction": False}
+    fit = GLM(positive.astype(float), design, Binomial(), offset).fit(cov_type="cluster", cov_kwds=clustered)
+    return Interval(float(fit.params[-1]), *map(float, fit.conf_int()[-1]))
 
 
 def slope(positive: np.ndarray, risk: np.ndarray, person: np.ndarray) -> Interval | None:
@@ -42,16 +42,11 @@ def slope(positive: np.ndarray, risk: np.ndarray, person: np.ndarray) -> Interva
         return None
     if cases.min() >= controls.max() or controls.min() >= cases.max():
         return None
-    fit = LogisticRegression(C=np.inf, solver="newton-cg", tol=1e-9).fit(logit[:, None], positive)
-    design = np.column_stack([np.ones_like(logit), logit])
-    fitted = fit.predict_proba(logit[:, None])[:, 1]
-    return _sandwich_interval(float(fit.coef_[0, 0]), design, positive, fitted, person)
+    return _last_coefficient(positive, np.column_stack([np.ones_like(logit), logit]), person)
 
 
 def intercept(positive: np.ndarray, risk: np.ndarray, person: np.ndarray) -> Interval | None:
     """The intercept with the slope held at 1: 0 is ideal, more means that risks are too low."""
     if positive.all() or not positive.any():
         return None
-    logit = _logit(risk)
-    shift = optimize.brentq(lambda a: (positive - special.expit(logit + a)).sum(), -50, 50)
-    return _sandwich_interval(shift, np.ones((len(logit), 1)), positive, special.expit(logit + shift), person)
+    return _last_coefficient(positive, np.ones((len(risk), 1)), person, offset=_logit(risk))

@@ -48,7 +48,10 @@ def energy(xx: np.ndarray, yy: np.ndarray, xy: np.ndarray) -> float:
 
 
 def _covariance(rows: np.ndarray, n_columns: int) -> tuple[np.ndarray, float]:
-    """Ledoit-Wolf covariance of centred rows within their span, and its variance outside that span."""
+    """Ledoit-Wolf covariance of centred rows within their span, and its variance outside that span.
+
+    scikit-learn's works on all the columns, in a time that grows with their square.
+    """
     n = len(rows)
     sample = rows.T @ rows / n
     level = np.trace(sample) / n_columns

@@ -1,61 +1,94 @@
-"""Every method by name, and fitted models as bytes. Adding a method is one file and one row here."""
+"""Every method by name: adml's own, those that installed packages add, and any class by its import path."""
 
 from collections.abc import Mapping
-from importlib import import_module
-from typing import Any, Literal, NamedTuple
+from functools import cache
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 from adml.errors import UserError, did_you_mean
-from adml.models.base import Classifier
-from adml.models.state import State
 
-Family = Literal["fusion", "network", "simple"]
+if TYPE_CHECKING:  # importing adml reads this table, and must not wait for torch
+    from adml.models.base import Classifier
 
+ENTRY_POINTS = "adml.methods"  # the group under which a package names its own
 
-class CatalogRow(NamedTuple):
-    module: str  # imported on first use: PyG alone takes seconds
-    name: str
-    family: Family  # fusion models may be promoted; simple ones are the bar to clear
-
-
+# A class is imported on first use: PyG alone takes seconds.
 CATALOG = {
-    "graph_fusion": CatalogRow("graph_fusion.classifier", "GraphFusionClassifier", "fusion"),
-    "mffgcn": CatalogRow("subject_graph.mffgcn", "MFFGCNClassifier", "fusion"),
-    "stacked_fusion": CatalogRow("stacking", "StackedFusionClassifier", "fusion"),
-    "early_fusion": CatalogRow("baselines.dense", "EarlyFusionClassifier", "fusion"),
-    "late_fusion": CatalogRow("baselines.dense", "LateFusionClassifier", "fusion"),
-    "magnet": CatalogRow("baselines.feature_graph_networks", "MagnetClassifier", "fusion"),
-    "dm_gcn": CatalogRow("subject_graph.mffgcn", "DMGCNClassifier", "network"),
-    "gcn": CatalogRow("subject_graph.baselines", "GCNClassifier", "network"),
-    "gat": CatalogRow("subject_graph.baselines", "GATClassifier", "network"),
-    "dirgnn": CatalogRow("subject_graph.baselines", "DirGNNClassifier", "network"),
-    "graph_unet": CatalogRow("baselines.feature_graph_networks", "GraphUNetClassifier", "network"),
-    "sagpool": CatalogRow("baselines.feature_graph_networks", "SAGPoolClassifier", "network"),
-    "resnet": CatalogRow("baselines.dense", "ResNetClassifier", "network"),
-    "svm": CatalogRow("baselines.svm", "SVMClassifier", "simple"),
-    "weighted_svm": CatalogRow("baselines.svm", "WeightedSVMClassifier", "simple"),
-    "logistic": CatalogRow("baselines.linear", "LogisticClassifier", "simple"),
-    "boosting": CatalogRow("baselines.forests", "BoostingClassifier", "simple"),
-    "extra_trees": CatalogRow("baselines.forests", "ExtraTreesClassifier", "simple"),
-    "majority": CatalogRow("baselines.linear", "MajorityClassifier", "simple"),
+    "graph_fusion": "adml.methods.graph_fusion.classifier:GraphFusionClassifier",
+    "mffgcn": "adml.methods.subject_graph.mffgcn:MFFGCNClassifier",
+    "stacked_fusion": "adml.methods.stacking:StackedFusionClassifier",
+    "early_fusion": "adml.methods.baselines.dense:EarlyFusionClassifier",
+    "late_fusion": "adml.methods.baselines.dense:LateFusionClassifier",
+    "magnet": "adml.methods.baselines.feature_graph_networks:MagnetClassifier",
+    "dm_gcn": "adml.methods.subject_graph.mffgcn:DMGCNClassifier",
+    "gcn": "adml.methods.subject_graph.baselines:GCNClassifier",
+    "gat": "adml.methods.subject_graph.baselines:GATClassifier",
+    "dirgnn": "adml.methods.subject_graph.baselines:DirGNNClassifier",
+    "graph_unet": "adml.methods.baselines.feature_graph_networks:GraphUNetClassifier",
+    "sagpool": "adml.methods.baselines.feature_graph_networks:SAGPoolClassifier",
+    "resnet": "adml.methods.baselines.dense:ResNetClassifier",
+    "svm": "adml.methods.baselines.svm:SVMClassifier",
+    "weighted_svm": "adml.methods.baselines.svm:WeightedSVMClassifier",
+    "logistic": "adml.methods.baselines.linear:LogisticClassifier",
+    "boosting": "adml.methods.baselines.forests:BoostingClassifier",
+    "extra_trees": "adml.methods.baselines.forests:ExtraTreesClassifier",
+    "majority": "adml.methods.baselines.linear:MajorityClassifier",
 }
 
 
-def create(method: str, settings: Mapping[str, Any] | None = None) -> Classifier:
-    if method not in CATALOG:
-        hint = did_you_mean(method, CATALOG) or f" Choose from: {', '.join(CATALOG)}."
+@cache
+def installed() -> dict[str, str]:
+    """Name -> import path, for adml's methods and those of other packages."""
+    from importlib.metadata import entry_points
+
+    added = {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
+    return CATALOG | {name: path for name, path in added.items() if name not in CATALOG}
+
+
+def is_known(method: str) -> bool:
+    return method in CATALOG or "." in method or ":" in method or method in installed()
+
+
+def class_at(path: str) -> type:
+    """The class that `package.module.Class` or `package.module:Class` names."""
+    try:
+        found = resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"'{path}' cannot be imported ({error}). Check the name, or install it.") from None
+    if not isinstance(found, type):
+        raise UserError(f"'{path}' is not a class.")
+    return found
+
+
+def create(method: str, settings: Mapping[str, Any] | None = None) -> "Classifier":
+    """An unfitted model. `method` is a name, or the import path of a method or a scikit-learn classifier."""
+    from adml.models.base import Classifier
+
+    if not is_known(method):
+        hint = did_you_mean(method, installed()) or f" Choose from: {', '.join(installed())}."
         raise UserError(f"There is no method '{method}'.{hint}")
-    entry = CATALOG[method]
-    return getattr(import_module(f"adml.methods.{entry.module}"), entry.name)().updated(settings or {})
+    found = class_at(path := CATALOG.get(method) or installed().get(method, method))
+    if issubclass(found, Classifier):
+        return found().updated(settings or {})
+    from adml.methods.scikit_learn import ScikitLearnClassifier
+
+    wrapped = ScikitLearnClassifier(estimator=path)  # without settings, it may lack parameters that it needs
+    return wrapped if settings is None else wrapped.updated(settings)
 
 
-def method_of(model: Classifier) -> str:
-    return next(method for method, entry in CATALOG.items() if entry.name == type(model).__name__)
+def method_of(model: "Classifier") -> str:
+    """The name under which `create` makes it."""
+    path = model.import_path()
+    return next(
+        (name for name, own in (CATALOG if path in CATALOG.values() else installed()).items() if own == path),
+        path,
+    )
 
 
-def export(model: Classifier) -> State:
+def export(model: "Classifier") -> dict[str, Any]:
     """A fitted model as plain data, for `state.dumps`."""
     return {"method": method_of(model), "settings": model.to_dict(), "state": model.state_}
 
 
-def rebuild(exported: State) -> Classifier:
+def rebuild(exported: Mapping[str, Any]) -> "Classifier":
     return create(exported["method"], exported["settings"]).restore(exported["state"])

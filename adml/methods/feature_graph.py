@@ -19,11 +19,13 @@ def feature_graphs(split: Split, max_nodes: int) -> list[State]:
     Edges go both ways, without self-loops. They are the given ones, or else a clique per domain, or
     else each node's nearest by training correlation, after grouping down to `max_nodes` nodes.
     """
-    return [_graph(modality, split, max_nodes) for modality in split.table.layout.modalities]
+    return [_graph(modality, split, max_nodes) for modality in split.preprocessor.layout.modalities]
 
 
 def _graph(modality: Modality, split: Split, max_nodes: int) -> State:
-    nodes = [[f for column in own for f in split.table.features(column)] for own in modality.nodes.values()]
+    nodes = [
+        [f for column in own for f in split.preprocessor.features(column)] for own in modality.nodes.values()
+    ]
     position = {name: i for i, name in enumerate(modality.nodes)}
     if modality.edges is not None:
         pairs = [(position[a], position[b]) for a, b in modality.edges]

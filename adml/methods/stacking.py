@@ -1,25 +1,43 @@
 """A calibrated blend of other methods, weighted on their inner out-of-fold predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from typing import Any
 
 from adml.errors import UserError
 from adml.methods.catalog import create
 from adml.models.base import Classifier
+from adml.models.products import Product
+from adml.models.settings import configurable
 
 SHARED = [shared.name for shared in fields(Classifier)]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class StackedFusionClassifier(Classifier):
-    """All methods get the same inner splits, so a stack trains only what no other model has trained.
+    """A blend of other methods. They share its columns, preprocessing, splits and seed.
 
-    The parts share this model's columns, preprocessing, splits and seed.
+    In a pipeline it therefore trains only what no other model has trained.
+
+    Parameters
+    ----------
+    methods
+        Their names in the catalog.
+    settings
+        For any of them, the changes to its defaults.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = StackedFusionClassifier().set_params(methods=["logistic", "boosting"]).fit(X, y)
     """
 
     methods: Sequence[str] = ("graph_fusion", "mffgcn", "logistic", "weighted_svm", "boosting", "extra_trees")
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)  # method -> changes to its defaults
+
+    family = "fusion"
+    stage = "run"
 
     def parts(self) -> Sequence[Classifier]:
         if not self.methods or "stacked_fusion" in self.methods:
@@ -32,3 +50,10 @@ class StackedFusionClassifier(Classifier):
                     f"The stack's parts share '{min(shared)}': set it on the stack, not on {method}."
                 )
         return [create(method, self.settings.get(method)) for method in self.methods]
+
+    def products(self) -> list[Product]:
+        """Of each kind, that of the first part which has one."""
+        first: dict[str, Product] = {}
+        for product in (product for part in self.parts() for product in part.products()):
+            first.setdefault(product.kind, product)
+        return list(first.values())

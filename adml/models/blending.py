@@ -1,21 +1,26 @@
 """Calibration and stacking are one fit: non-negative weights on held-out logits, plus a bias."""
 
+from typing import TypedDict
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
-
-from adml.models.state import State
 
 MIN_SLOPE = 0.01  # a model without signal keeps its ranking, and is never turned upside down
 EVEN = 3.0  # the pull towards equal weights, in units of summed log loss
 GENTLE = 0.25  # the pull against a slope above one, which a handful of rows could otherwise demand
 
 
-def uncalibrated(n_parts: int, n_classes: int) -> State:
+class Blend(TypedDict):
+    weights: np.ndarray  # (parts,)
+    bias: np.ndarray  # (classes,)
+
+
+def uncalibrated(n_parts: int, n_classes: int) -> Blend:
     return {"weights": np.full(n_parts, 1 / n_parts), "bias": np.zeros(n_classes)}
 
 
-def fit(logits: np.ndarray, y: np.ndarray) -> State:
+def fit(logits: np.ndarray, y: np.ndarray) -> Blend:
     """logits: (parts, rows, classes), from models that were not trained on these rows."""
     n_parts, _, n_classes = logits.shape
     logits = logits - logits.mean(-1, keepdims=True)
@@ -41,5 +46,5 @@ def fit(logits: np.ndarray, y: np.ndarray) -> State:
     return {"weights": theta[:n_parts] * scale, "bias": theta[n_parts:]}
 
 
-def probabilities(logits: np.ndarray, state: State) -> np.ndarray:
+def probabilities(logits: np.ndarray, state: Blend) -> np.ndarray:
     return softmax(np.tensordot(state["weights"], logits, 1) + state["bias"], axis=1)

@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+import sys
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 
@@ -19,6 +22,22 @@ def source_digest(*parts: str) -> str:
         raise FileNotFoundError(f"adml has no source at {', '.join(absent)}")
     paths = sorted(path for paths in found.values() for path in paths)
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def outside_digest(things: Iterable[Any]) -> str:
+    """A hash of the packages, other than adml, that define these classes and functions; else empty."""
+    hashes = set()
+    for thing in things:
+        module = sys.modules[(name := thing.__module__.partition(".")[0])]
+        if name == "adml":
+            continue
+        if hasattr(module, "__path__"):
+            files = sorted(file for folder in module.__path__ for file in Path(folder).rglob("*.py"))
+        else:
+            files = [file] if (file := Path(getattr(module, "__file__", ""))).is_file() else []
+        code = b"".join(map(Path.read_bytes, files)) or cloudpickle.dumps(thing)  # a notebook has no file
+        hashes.add(hashlib.sha256(code).hexdigest())
+    return digest(sorted(hashes)) if hashes else ""
 
 
 def digest(*parts: Any) -> str:

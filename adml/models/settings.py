@@ -1,9 +1,11 @@
 """Settings are dataclasses with scikit-learn's parameter interface, checked by pydantic."""
 
+import copyreg
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, Self
+from pkgutil import resolve_name
+from typing import Annotated, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
@@ -16,12 +18,21 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
+T = TypeVar("T")
 
+# A class that a notebook defines reaches workers by value, and its fields' mark for "no default" must survive.
+copyreg.pickle(type(MISSING), lambda _: (resolve_name, ("dataclasses:MISSING",)))
 
 _adapter: Callable[[type], TypeAdapter] = cache(TypeAdapter)
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def configurable(cls: type[T]) -> type[T]:
+    """Make a class's annotated fields its settings. Its text form and its equality stay scikit-learn's."""
+    return dataclass(kw_only=True, repr=False, eq=False)(cls)
+
+
+@configurable
 class Settings(BaseEstimator):
     """A group of settings. Groups nest, so `set_params(encoder__width=64)` works."""
 
@@ -103,3 +114,13 @@ def _refuse_unknown(settings: Any, changes: Mapping[str, Any], prefix: str) -> N
             )
         if isinstance(value, Mapping) and is_dataclass(getattr(settings, key)):
             _refuse_unknown(getattr(settings, key), value, f"{prefix}{key}.")
+
+
+def evenly(low: float, high: float) -> dict[str, Any]:
+    """A range for a search space."""
+    return {"low": low, "high": high}
+
+
+def log_scale(low: float, high: float) -> dict[str, Any]:
+    """A range for a search space, in which equal ratios are equally likely."""
+    return {"low": low, "high": high, "log": True}

@@ -34,6 +34,17 @@ def dumps(tree: Any) -> bytes:
     return safetensors.numpy.save(arrays | {_CHECKSUM: _checksum(arrays)})
 
 
+def is_plain(tree: Any) -> bool:
+    """Whether `dumps` can store it."""
+    if isinstance(tree, dict):
+        return all(isinstance(name, str) for name in tree) and all(map(is_plain, tree.values()))
+    if isinstance(tree, list | tuple):
+        return all(map(is_plain, tree))
+    if isinstance(tree, np.ndarray):
+        return tree.dtype.kind in "biuf"
+    return tree is None or isinstance(tree, str | int | float | np.generic)
+
+
 def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
     return np.frombuffer(digest(sorted(arrays.items())).encode(), np.uint8)
 

@@ -1,20 +1,21 @@
 """A method is a chain of pure steps, each fitted once per inner split and found again by its key."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 
-from adml.errors import UserError
 from adml.models.keys import digest
 from adml.models.preprocessing.preprocessor import Preprocessor
 from adml.models.runtime import resolve_device, seeded
 from adml.models.settings import Settings
 from adml.models.state import State
+from adml.models.target import Target
 
-Cache = dict[str, list[State]]  # step key -> its state for each inner split, in order
+Cache = dict[str, dict[int, State]]  # step key -> inner split -> its state
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,16 @@ class Rows:
 class Split:
     """All that a step may see. `validation` is for early stopping and choosing regularisation."""
 
-    table: Preprocessor
+    preprocessor: Preprocessor
     train: Rows
     validation: Rows
-    n_classes: int
+    target: Target
     seed: int
     device: str
+
+    @property
+    def n_classes(self) -> int:
+        return self.target.n_outputs
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(array, device=self.device)
@@ -51,7 +56,7 @@ class Step:
     """
 
     name: str
-    fit: Callable[..., State]
+    fit: Callable[..., Any]
     settings: Settings
     needs: tuple["Step", ...] = ()
     per_subject: bool = False
@@ -72,12 +77,12 @@ class Step:
 
     def state(self, root: str, index: int, split: Split, known: Cache) -> State:
         """The state for inner split `index`: from `known`, or else fitted and added to it."""
-        states = known.setdefault(self.key(root), [])
-        if len(states) <= index:
+        states = known.setdefault(self.key(root), {})
+        if index not in states:
             upstream = [step.state(root, index, split, known) for step in self.needs]
             seed = int(digest(split.seed, self.name), 16) % 2**31
             with seeded(seed, resolve_device(split.device)):
-                states.append(self.fit(replace(split, seed=seed), self.settings, *upstream))
+                states[index] = self.fit(replace(split, seed=seed), self.settings, *upstream)
         return states[index]
 
 
@@ -90,32 +95,20 @@ def in_order(steps: Iterable[Step], have: Callable[[Step], bool] = lambda step: 
     return list(found.values())
 
 
-@dataclass(frozen=True)
-class TrainingData:
-    """Training data, ready for steps."""
+def mean_metrics(states: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+    """The mean of each number under "metrics", over the states that have it."""
+    found = [state.get("metrics", {}) for state in states]
+    names = dict.fromkeys(name for metrics in found for name in metrics)
+    return {name: float(np.mean([each[name] for each in found if name in each])) for name in names}
 
-    root: str
-    table: Preprocessor
-    classes: np.ndarray
-    rows: Rows
-    indices: list[tuple[np.ndarray, np.ndarray]]  # train and validation rows of each inner split
-    seed: int
-    device: str
-    width: int  # how many columns X had
 
-    def require_root(self, planned: str) -> "TrainingData":
-        """For a worker: refuse to fit under keys that the driver did not plan."""
-        if self.root != planned:
-            raise UserError(
-                "A worker differs from the driver in its adml code or its device. Install the same adml "
-                "everywhere, and choose the workers' device with --device."
-            )
-        return self
-
-    def split(self, index: int) -> Split:
-        train, validation = (self.rows[part] for part in self.indices[index])
-        return Split(self.table, train, validation, len(self.classes), self.seed * 100 + index, self.device)
-
-    def states(self, steps: Sequence[Step], index: int, cache: Cache) -> list[State]:
-        split = self.split(index)
-        return [step.state(self.root, index, split, cache) for step in steps]
+def mean_curves(states: Sequence[Mapping[str, Any]]) -> dict[str, list[float]]:
+    """The mean of each curve. One that stopped early keeps its last value."""
+    means = {}
+    for name in states[0].get("curves", {}):
+        curves = [s["curves"][name] for s in states]
+        longest = max(map(len, curves))
+        means[name] = np.mean(
+            [np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], 0
+        ).tolist()
+    return means

@@ -1,23 +1,24 @@
 """What the torch methods share: training settings, fitting a network and scoring with it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from adml.models.runtime import Scorer
-from adml.models.settings import Count, NonNegative, Positive, Settings
-from adml.models.state import State
+from adml.models.settings import Count, NonNegative, Positive, Settings, configurable, evenly, log_scale
 from adml.models.steps import Split
 from adml.nn.training import train
 
+TRAINING_SPACE = {"dropout": evenly(0, 0.6), "lr": log_scale(3e-4, 1e-2), "weight_decay": log_scale(1e-3, 1)}
 
-@dataclass(kw_only=True, repr=False, eq=False)
+
+@configurable
 class Training(Settings):
+    """How a network is trained, with AdamW."""
+
     epochs: Count = 200
     batch_size: Count | None = 64  # None: all rows at once
     lr: Positive = 1e-3
@@ -26,7 +27,12 @@ class Training(Settings):
     anneal: bool = False  # warm the learning rate up, then lower it to zero
 
 
-def fit_network(split: Split, network: nn.Module, settings: Training) -> State:
+class NetworkState(TypedDict):
+    weights: dict[str, np.ndarray]
+    curves: dict[str, list[float]]
+
+
+def fit_network(split: Split, network: nn.Module, settings: Training) -> NetworkState:
     """Train a network that maps each row of the model matrix to logits, with early stopping."""
     network.to(split.device)
     X, y, X_val, y_val = map(
@@ -34,10 +40,10 @@ def fit_network(split: Split, network: nn.Module, settings: Training) -> State:
     )
     curves = train(
         network,
-        lambda batch: cross_entropy(network(X[batch]), y[batch]),
+        lambda batch: split.target.loss(network(X[batch]), y[batch]),
         len(X),
         settings,
-        lambda: cross_entropy(torch.cat([network(part) for part in X_val.split(512)]), y_val),
+        lambda: split.target.loss(torch.cat([network(part) for part in X_val.split(512)]), y_val),
     )
     return {"weights": weights(network), "curves": curves}
 

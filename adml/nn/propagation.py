@@ -8,8 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-
 
 class Edges:
     """Who hears from whom. Receivers and senders may be different sets of nodes."""
@@ -52,7 +50,10 @@ class Edges:
     @cached_property
     def _pattern(self) -> Tensor:
         zeros = torch.zeros(len(self.senders), device=self.senders.device)
-        return torch.sparse_csr_tensor(self.offsets, self.senders, zeros, self.shape, check_invariants=False)
+        with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
+            return torch.sparse_csr_tensor(
+                self.offsets, self.senders, zeros, self.shape, check_invariants=False
+            )
 
     @cached_property
     def _flipped(self) -> tuple["Edges", Tensor]:

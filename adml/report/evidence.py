@@ -13,7 +13,7 @@ from adml.evaluation.fidelity import Fidelity
 from adml.evaluation.importance import Importance
 from adml.evaluation.metrics import auc, scored_classes, scores
 from adml.evaluation.selection import Judgement, OutOfFold, auc_interval, judge
-from adml.methods.catalog import CATALOG, Family
+from adml.models.base import Family
 
 MAX_DRAWN = 8  # curves in one panel
 
@@ -24,6 +24,7 @@ class Predictions:
 
     label: str
     method: str
+    family: Family
     probabilities: np.ndarray  # (repeats, rows, classes); NaN where a repeat did not test a row
     decisions: np.ndarray  # (repeats, rows): class positions
     flagged: np.ndarray  # (repeats, rows): at or above the threshold set for the target specificity
@@ -156,7 +157,7 @@ class Evidence:
         return self.ranked[0]
 
     def _best_of(self, family: Family) -> Predictions | None:
-        return next((m for m in self.ranked if CATALOG[m.method].family == family and not m.ablation), None)
+        return next((m for m in self.ranked if m.family == family and not m.ablation), None)
 
     @property
     def baseline(self) -> Predictions | None:

@@ -1,6 +1,7 @@
 """Models stored in an earlier format, brought up to today's."""
 
 import json
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +11,17 @@ from adml.models.preprocessing.preprocessor import Preprocessor
 from adml.models.state import State
 
 
-def from_format_1(stored: State) -> State:
+def from_format_1(stored: State) -> Any:
     """Its recipe has no decimal marks and no ends. The model's means and spreads give the columns' sizes."""
     recipe, model = json.loads(stored["recipe"]), stored["model"]
-    table, numbers = Preprocessor(model.get("state", model)["table"]), recipe.get("numbers", [])
+    preprocessor, numbers = Preprocessor(model.get("state", model)["table"]), recipe.get("numbers", [])
+    preprocessor.state |= {"reach": np.inf, "covariates": {}}
+    if preprocessor.settings.combat:  # it kept no covariate's effect
+        preprocessor.state["combat"]["slopes"] = np.zeros((0, len(preprocessor.state["combat"]["columns"])))
     usual = {
-        c: (mean, sd) for c, mean, sd in zip(table.columns, *table.state["usual"]) if np.isfinite(mean + sd)
+        c: (mean, sd)
+        for c, mean, sd in zip(preprocessor.columns, *preprocessor.state["usual"])
+        if np.isfinite(mean + sd)
     }
     recipe["ends"] = {
         c: rounded_ends(usual[c][0] - 3 * usual[c][1], usual[c][0] + 3 * usual[c][1])
@@ -28,4 +34,4 @@ def from_format_1(stored: State) -> State:
         for column, own in recipe.get("categories", {}).items()
     }
     recipe["classes"] = stored["cohort"]["classes"]
-    return stored | {"recipe": json.dumps(recipe)}
+    return {"check": {}} | stored | {"recipe": json.dumps(recipe)}

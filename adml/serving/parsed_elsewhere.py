@@ -16,29 +16,31 @@ Doubts = list[tuple[np.ndarray, str]]  # which rows, and the warning for them
 _PANDAS_BLANKS = ("None", "NA", "N/A", "n/a", "NULL", "null")
 
 
-def _misfits(frame: pd.DataFrame, recipe: Recipe, table: Preprocessor) -> int:
+def _misfits(frame: pd.DataFrame, recipe: Recipe, preprocessor: Preprocessor) -> int:
     """How many cells are unlike what training had in their columns."""
     names, count = {key(name): name for name in (*recipe.numbers, *recipe.texts)}, 0
     for title, cells in frame.iloc[:50].items():
         name, numbers = names.get(key(title)), parse(cells).numbers
         if name in recipe.ends:
             count += ((numbers < recipe.ends[name][0]) | (numbers > recipe.ends[name][1])).sum()
-        elif name in table.categories:
-            known = {*map(fold, table.categories[name]), *recipe.categories.get(name, ())}
+        elif name in preprocessor.categories:
+            known = {*map(fold, preprocessor.categories[name]), *recipe.categories.get(name, ())}
             count += sum(fold(word) not in known for word in words(cells.tolist()) if word)
         elif key(title) in (key(each.id or "id") for each in recipe.source.tables):
             count += (numbers[np.isfinite(numbers)] % 1 != 0).sum()
     return int(count)
 
 
-def _unshifted(frame: pd.DataFrame, recipe: Recipe, table: Preprocessor) -> tuple[pd.DataFrame, Doubts]:
+def _unshifted(
+    frame: pd.DataFrame, recipe: Recipe, preprocessor: Preprocessor
+) -> tuple[pd.DataFrame, Doubts]:
     """Where rows end in a separator, pandas takes the first cells for an index, and moves the rest left."""
     n = frame.index.nlevels
     if any(frame.index.names) or n >= frame.shape[1] or frame.iloc[:, -n:].notna().any(axis=None):
         return frame, []
     moved = pd.concat([frame.index.to_frame(index=False), frame.iloc[:, :-n].reset_index(drop=True)], axis=1)
     moved = moved.set_axis(frame.columns, axis=1)
-    gain = _misfits(frame, recipe, table) - _misfits(moved, recipe, table)
+    gain = _misfits(frame, recipe, preprocessor) - _misfits(moved, recipe, preprocessor)
     counted = frame.index.equals(pd.RangeIndex(len(frame)))  # as any frame's is, but also a column 0, 1, 2
     if gain > (len(frame.iloc[:50]) if counted else 0):
         return moved, []
@@ -66,9 +68,9 @@ def _without_repeats(frame: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
     return frame.iloc[np.delete(np.arange(len(frame)), rows)] if rows else frame
 
 
-def _doubts(cells: pd.Series, name: str, recipe: Recipe, table: Preprocessor) -> Doubts:
+def _doubts(cells: pd.Series, name: str, recipe: Recipe, preprocessor: Preprocessor) -> Doubts:
     found: Doubts = []
-    categories = table.categories.get(name, [])
+    categories = preprocessor.categories.get(name, [])
     meanings = {fold(word): word for word in categories} | recipe.values.get(name, {})
     meanings |= {typed: word or "" for typed, word in recipe.categories.get(name, {}).items()}
     if lost := [word for word in _PANDAS_BLANKS if meanings.get(word.casefold())]:
@@ -92,12 +94,12 @@ def _doubts(cells: pd.Series, name: str, recipe: Recipe, table: Preprocessor) ->
     return found
 
 
-def repaired(frame: pd.DataFrame, recipe: Recipe, table: Preprocessor) -> tuple[pd.DataFrame, Doubts]:
-    frame, doubts = _unshifted(frame, recipe, table)
+def repaired(frame: pd.DataFrame, recipe: Recipe, preprocessor: Preprocessor) -> tuple[pd.DataFrame, Doubts]:
+    frame, doubts = _unshifted(frame, recipe, preprocessor)
     frame = _without_repeats(frame, recipe) if not doubts and frame.shape[1] else frame
     fragile = {key(name): name for name in (*recipe.texts, *recipe.values, *recipe.commas)}
     renames = {key(old): key(new) for each in recipe.source.tables for old, new in each.rename.items()}
     for title in frame.columns.tolist():
         if name := fragile.get(renames.get(key(title), key(title))):
-            doubts += _doubts(frame[title], name, recipe, table)
+            doubts += _doubts(frame[title], name, recipe, preprocessor)
     return frame, [(rows, warning) for rows, warning in doubts if rows.any()]

@@ -1,15 +1,12 @@
 """Registered models: a fit on all subjects, with the recipe that turns raw rows into its input."""
 
-import hashlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
 
-from adml.data.reading.cells import key
 from adml.data.recipe import BLANKED, Recipe
-from adml.data.splits import chance_of
 from adml.errors import TooLargeError, UserError
 from adml.methods import catalog
 from adml.methods.graph_fusion.encoders import Encoders
@@ -18,22 +15,34 @@ from adml.models import state
 from adml.models.preprocessing.preprocessor import Preprocessor, as_frame
 from adml.models.runtime import chunked
 from adml.models.state import State
+from adml.models.target import Target
 from adml.models.training import on_arrays
+from adml.serving.fingerprints import comparable_cells, fingerprints, row_hashes
 from adml.serving.migration import from_format_1
 from adml.serving.parsed_elsewhere import Doubts, repaired
 
 CHECK_ROWS = 12
-COINCIDENCE = 1e-8
 MAX_SAMPLE_CELLS = 50_000_000
 MAX_REQUESTED_SAMPLES = 100_000
 
 
+class StoredModel(TypedDict):
+    kind: str  # of the product
+    cohort: dict[str, Any]  # its "name", "classes" and "digest", and whether it is "simulated"
+    recipe: str  # as JSON
+    model: State
+    facts: dict[str, Any]
+    fingerprints: NotRequired[np.ndarray]  # of a classifier's training rows
+    check: NotRequired[State]  # made-up "rows", and its numbers "p" for them
+
+
 class Served:
-    """`stored` has the "kind", the "cohort" (name, classes, simulated), its "recipe" and the "model"."""
+    """A stored model that is ready to answer."""
 
-    table: Preprocessor
+    preprocessor: Preprocessor
+    takes_subjects: ClassVar[bool] = True  # whether a request holds subjects' rows
 
-    def __init__(self, stored: State) -> None:
+    def __init__(self, stored: StoredModel) -> None:
         self.stored = stored
         self.kind: str = stored["kind"]
         self.classes: list[str] = stored["cohort"]["classes"]
@@ -62,12 +71,18 @@ class Served:
     def _recoded(self, request: Any, maybe_csv: bool) -> tuple[pd.DataFrame, Doubts]:
         if isinstance(request, bytes):
             return self.recipe.read([request])[1], []
-        frame, doubts = repaired(request, self.recipe, self.table) if maybe_csv else (request, [])
+        frame, doubts = repaired(request, self.recipe, self.preprocessor) if maybe_csv else (request, [])
         return self.recipe.recode(frame), doubts
+
+    def seal(self, training_rows: pd.DataFrame) -> None:
+        """Add to `stored` what later checks compare with."""
+        rows = self.preprocessor.made_up(CHECK_ROWS)
+        plain = rows.astype(object).where(rows.notna(), None).to_dict("list")
+        self.stored["check"] = {"rows": plain, "p": self.checked(rows)}
 
     def reproduces_checks(self) -> bool:
         """Whether it still gives the answers that it gave, when it was fitted, for made-up rows."""
-        if not (check := self.stored.get("check")):
+        if not (check := self.stored["check"]):
             return True
         try:
             found = self.checked(pd.DataFrame(check["rows"]))
@@ -81,24 +96,23 @@ class Served:
 
 
 class ServedClassifier(Served):
-    def __init__(self, stored: State) -> None:
+    def __init__(self, stored: StoredModel) -> None:
         super().__init__(stored)
         self.model = catalog.rebuild(stored["model"])
-        self.table = self.model.table_
+        self.preprocessor = self.model.preprocessor_
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
         """A `p_<class>` per class, the decision, any warning, and whether the row screens positive."""
-        raw, wild = self.table.encode_and_flag(rows)
+        raw, wild = self.preprocessor.encode_and_flag(rows)
         known = ~np.isnan(raw).all(1)
         p = np.full((len(raw), len(self.classes)), np.nan)
-        decision, above = np.full(len(raw), None), np.full(len(raw), None)
         if known.any():
             p[known] = self.model.probabilities(raw[known])
-            decision[known] = np.array(self.classes, object)[self.model.decisions(p[known])]
-            above[known] = self.model.above_threshold(p[known]).tolist()
-        columns = {f"p_{name}": values for name, values in zip(self.classes, p.T)}
+        columns = Target(np.array(self.classes)).output_columns(p, self.model.decisions(p))
+        above = self.model.above_threshold(p).astype(object)
+        above[~known] = None
         warning = self._warnings(rows, raw, known, wild)
-        return pd.DataFrame(columns | {"decision": decision, "warning": warning, "above_threshold": above})
+        return pd.DataFrame(columns | {"warning": warning, "above_threshold": above})
 
     def _warnings(
         self, rows: pd.DataFrame, raw: np.ndarray, known: np.ndarray, wild: np.ndarray
@@ -106,12 +120,12 @@ class ServedClassifier(Served):
         said: list[list[str]] = [[] if row else ["no known value"] for row in known]
         blanked = [[names] if names else [] for names in rows.get(BLANKED, [""] * len(rows))]
         for i, j in np.argwhere(wild).tolist():
-            blanked[i].append(self.table.columns[j])
+            blanked[i].append(self.preprocessor.columns[j])
         for i, names in enumerate(blanked):
             said[i] += [f"impossible, read as blank: {', '.join(names)}"] if names else []
-        for i, j in np.argwhere(self.table.far_out(raw)).tolist():
-            said[i].append(f"far outside the training range: {self.table.columns[j]}")
-        for column, unseen in self.table.unseen(rows, raw).items():
+        for i, j in np.argwhere(self.preprocessor.far_out(raw)).tolist():
+            said[i].append(f"far outside the training range: {self.preprocessor.columns[j]}")
+        for column, unseen in self.preprocessor.unseen(rows, raw).items():
             for i in np.flatnonzero(unseen).tolist():
                 said[i].append(f"value not seen in training: {column}")
         return ["; ".join(row) for row in said]
@@ -119,21 +133,25 @@ class ServedClassifier(Served):
     def checked(self, rows: pd.DataFrame) -> np.ndarray:
         return self.model.predict_proba(rows)
 
+    def seal(self, training_rows: pd.DataFrame) -> None:
+        super().seal(training_rows)
+        self.stored["fingerprints"] = fingerprints(self.preprocessor, training_rows)
+
     def trained_on(self, rows: pd.DataFrame) -> np.ndarray:
         """Which of these rows were among its training rows, as far as their values can tell."""
-        return np.isin(row_hashes(comparable_cells(self.table, rows)), self.stored["fingerprints"])
+        return np.isin(row_hashes(comparable_cells(self.preprocessor, rows)), self.stored["fingerprints"])
 
 
 class ServedEncoder(Served):
-    def __init__(self, stored: State) -> None:
+    def __init__(self, stored: StoredModel) -> None:
         super().__init__(stored)
-        self.table = Preprocessor(stored["model"]["table"])
+        self.preprocessor = Preprocessor(stored["model"]["table"])
         self.members = [on_arrays(Encoders(member)) for member in stored["model"]["members"]]
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Every member's embedding of every modality, as `<modality>.<member>.<dimension>`."""
-        raw, first = self.table.encode(rows), self.stored["model"]["members"][0]
-        X = self.table.transform(raw)
+        raw, first = self.preprocessor.encode(rows), self.stored["model"]["members"][0]
+        X = self.preprocessor.transform(raw)
         embedded = np.hstack([chunked(member, X) for member in self.members])
         embedded[np.isnan(raw).all(1)] = np.nan
         shape = np.ndindex(len(self.members), len(first["encoders"]), first["settings"]["embedding"])
@@ -146,18 +164,23 @@ class ServedEncoder(Served):
 
 
 class ServedGenerator(Served):
-    def __init__(self, stored: State) -> None:
+    takes_subjects = False
+
+    def __init__(self, stored: StoredModel) -> None:
         super().__init__(stored)
-        self.table = Preprocessor(stored["model"]["table"])
-        self.model = TabularDiffusion().restore(self.table, self.classes, stored["model"]["members"])
+        self.preprocessor = Preprocessor(stored["model"]["table"])
+        self.model = TabularDiffusion().restore(self.preprocessor, self.classes, stored["model"]["members"])
 
     def sample(self, n: int, seed: int) -> pd.DataFrame:
-        if n > (limit := MAX_SAMPLE_CELLS // len(self.table.columns)):
+        if n > (limit := MAX_SAMPLE_CELLS // len(self.preprocessor.columns)):
             raise TooLargeError(
                 f"This generator makes at most {limit:,} subjects at a time. Vary the seed for more."
             )
         rows, labels = self.model.sample(n, random_state=seed)
         return pd.concat([rows, pd.Series(labels, name="synthetic_class")], axis=1)
+
+    def seal(self, training_rows: pd.DataFrame) -> None:
+        self.stored["check"] = {}  # samples vary between machines
 
     def _recoded(self, request: Any, maybe_csv: bool) -> tuple[pd.DataFrame, Doubts]:
         return request, []
@@ -181,15 +204,22 @@ class ServedGenerator(Served):
         return self.sample(int(asked["n"]), int(asked["seed"]))
 
 
-def _served(stored: State) -> Served:
-    kinds = {"classifier": ServedClassifier, "encoder": ServedEncoder, "generator": ServedGenerator}
-    return kinds[stored["kind"]](stored)
+KINDS: dict[str, type[Served]] = {
+    "classifier": ServedClassifier,
+    "encoder": ServedEncoder,
+    "generator": ServedGenerator,
+}
+
+
+def dumps(stored: StoredModel, training_rows: pd.DataFrame) -> bytes:
+    KINDS[stored["kind"]](stored).seal(training_rows)
+    return state.dumps(stored)
 
 
 def loads(data: bytes) -> Served:
     """A stored model, unless today's code would answer otherwise than it did when it was scored."""
     stored, version = state.loads_with_format(data)
-    model = _served(from_format_1(stored) if version == 1 else stored)
+    model = KINDS[stored["kind"]](from_format_1(stored) if version == 1 else stored)
     if not model.reproduces_checks():
         raise UserError(
             "This model does not reproduce its check predictions: adml or a library has changed since it was "
@@ -198,37 +228,9 @@ def loads(data: bytes) -> Served:
     return model
 
 
-def checks(stored: State) -> State:
-    """Made-up rows, and this model's numbers for them. Samples vary between machines, and have none."""
-    if stored["kind"] == "generator":
-        return {}
-    rows = (model := _served(stored)).table.made_up(CHECK_ROWS)
-    return {"rows": rows.astype(object).where(rows.notna(), None).to_dict("list"), "p": model.checked(rows)}
-
-
 def _require_few(rows: pd.DataFrame, max_rows: int | None) -> None:
     if max_rows and len(rows) > max_rows:
         raise TooLargeError(f"A request may have {max_rows:,} rows, not {len(rows):,}. Send fewer at a time.")
-
-
-def fingerprints(table: Preprocessor, rows: pd.DataFrame) -> np.ndarray:
-    """Hashes of the training rows that no stranger's would equal. Those of coarse rows prove nothing,
-    and could be read back by trying every row."""
-    cells = comparable_cells(table, rows)
-    return np.sort(row_hashes(cells[chance_of(cells) < COINCIDENCE]))
-
-
-def comparable_cells(table: Preprocessor, rows: pd.DataFrame) -> np.ndarray:
-    """Blind to the order of columns and to rounding in files."""
-    plain = Preprocessor(
-        {name: value for name, value in table.state.items() if name not in ("combat", "reach")}
-    )
-    order = np.argsort([key(column) for column in table.columns])
-    return np.nan_to_num(plain.encode(rows)[:, order], nan=np.pi).astype("<f4", order="C") + np.float32(0)
-
-
-def row_hashes(cells: np.ndarray) -> np.ndarray:
-    return np.frombuffer(b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in cells), "<i8")
 
 
 def _frame(request: Any) -> pd.DataFrame:

@@ -33,7 +33,9 @@ class Rules:
         return {"chosen_by": self.metric, "chosen_among": self.among, "chosen_no_rows": self.no_rows}
 
     def admits(self, result: Result) -> bool:
-        eligible = (result.family == "fusion" and not result.ablation) or self.among == "all"
+        eligible = result.has_model and (
+            self.among == "all" or (result.estimator.family == "fusion" and not result.ablation)
+        )
         return (
             eligible and self.metric in result.metrics and not (self.no_rows and result.facts["holds_rows"])
         )

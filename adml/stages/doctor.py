@@ -2,19 +2,20 @@
 
 from adml.errors import UserError
 from adml.models.runtime import resolve_device
-from adml.tracking import registry, store
+from adml.serving.served import KINDS
+from adml.tracking import registry
 from adml.tracking.registry import Registry
+from adml.tracking.repair import repair
 from adml.tracking.runs import environment
+from adml.tracking.store import Store
 
 
-def check_store() -> list[str]:
-    lines = [environment()["adml.versions"], f"Device: {resolve_device('auto')}", *store.repair()]
-    models, faults = Registry(store.connect()), []
+def check_store(store: Store) -> list[str]:
+    lines = [environment()["adml.versions"], f"Device: {resolve_device('auto')}", *repair(store)]
+    models, faults = Registry(store), []
     for name in models.names():
         champion = models.aliased(name, "champion")
-        if champion and name.endswith(
-            ("-classifier", "-encoder", "-generator")
-        ):  # others may share the store
+        if champion and name.rpartition("-")[2] in KINDS:  # others may share the store
             if registry.REPLACES in champion.tags:
                 with models.locked():
                     models.crown(name, (models.aliased(name, "champion") or champion).number)
@@ -29,7 +30,7 @@ def check_store() -> list[str]:
     return [*lines, "The store is in order."]
 
 
-def check_model(model: str) -> list[str]:
+def check_model(store: Store, model: str) -> list[str]:
     """A folder has no card, and needs no store."""
     if registry.is_folder(model):
         loaded = registry.load(model)
@@ -38,7 +39,7 @@ def check_model(model: str) -> list[str]:
         rows = "holds" if loaded.stored["facts"]["holds_rows"] else "holds no"
         card = f"A {loaded.kind} for the {cohort}. It {rows} subject rows."
     else:
-        models = Registry(store.connect(create=False))
+        models = Registry(store, create=False)
         version = models.resolve(model)
         loaded, card, model = models.load(version), version.card, version.uri
-    return [card, "", f"{model} loads.", "Columns:", *loaded.table.inputs]
+    return [card, "", f"{model} loads.", "Columns:", *loaded.preprocessor.inputs]

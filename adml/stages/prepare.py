@@ -2,14 +2,15 @@
 
 import json
 
-from adml.data.cohort import Cohort
-from adml.engine import console, origins
+from adml.engine import console
 from adml.engine.experiment import Experiment
 from adml.models.keys import digest
 from adml.models.settings import dotted
+from adml.stages import origins
 
 
-def announce(cohort: Cohort) -> None:
+def announce(experiment: Experiment) -> None:
+    cohort = experiment.cohort
     summary = cohort.summary()
     classes = ", ".join(f"{count} {name}" for name, count in summary["classes"].items())
     rows = f" in {summary['rows']:,} rows" * (summary["rows"] != summary["subjects"])
@@ -24,6 +25,8 @@ def announce(cohort: Cohort) -> None:
         lines.append(f"Left out {', '.join(columns[:8])}{more}: {reason}")
     for line in filter(None, [*lines, *cohort.notes, cohort.strongest_text(), cohort.credit]):
         console.say(f"  {line}")
+    for note in experiment.notes:
+        console.say(note)
 
 
 def prepare(experiment: Experiment) -> str:
@@ -40,8 +43,10 @@ def prepare(experiment: Experiment) -> str:
         "left_out": cohort.left_out,
         "notes": cohort.notes,
     }
-    origin = origins.files(cohort)
-    key = digest(details, experiment.scope, origins.tags(cohort), origin[origins.FILE].decode())
+    origin = origins.files(experiment.store, cohort)
+    key = digest(
+        details, experiment.scope, origins.tags(experiment.store, cohort), origin[origins.FILE].decode()
+    )
     splits = dotted(experiment.plan.splits.model_dump(), "splits.")
     record = experiment.runs.find(key) or experiment.runs.log(
         "prepare",
@@ -50,7 +55,7 @@ def prepare(experiment: Experiment) -> str:
         metrics=dotted(
             {"cohort": {name: summary[name] for name in ("subjects", "rows", "features", "classes")}}
         ),
-        tags=experiment.scope | {"simulated": cohort.simulated} | origins.tags(cohort),
+        tags=experiment.scope | {"simulated": cohort.simulated} | origins.tags(experiment.store, cohort),
         files={"cohort.json": json.dumps(details, indent=1).encode()} | origin,
     )
     return record.run_id

@@ -1,18 +1,19 @@
 """Give the `champion` alias to the best model, if it earns it, and to its generator and encoders."""
 
-import shlex
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from adml.engine import card, console, results
 from adml.engine.experiment import Experiment
+from adml.engine.products import CLASSIFIER
+from adml.engine.recording import register
 from adml.engine.results import Result
-from adml.errors import UserError
+from adml.errors import UserError, option, options
 from adml.evaluation.metrics import HIGHER_IS_BETTER
 from adml.evaluation.selection import Judgement
+from adml.serving.served import KINDS
 from adml.stages.choice import Rules, choose
-from adml.stages.train import register
 from adml.tracking.registry import Registry, Version
 
 BY_HAND = "chosen_by_hand"  # a version tag
@@ -23,10 +24,14 @@ class Verdict:
     champion: Version | None  # after this decision
     reason: str
 
+    @property
+    def uri(self) -> str | None:
+        return f"models:/{self.champion.name}@champion" if self.champion else None
+
     def summary(self) -> dict[str, Any]:
         if not (version := self.champion):
             return {"champion": None, "reason": self.reason}
-        about = {"model": version.label, "uri": f"models:/{version.name}@champion", "version": version.number}
+        about = {"model": version.label, "uri": self.uri, "version": version.number}
         return {"champion": about, "reason": self.reason}
 
 
@@ -45,7 +50,7 @@ def promote(experiment: Experiment, rules: Rules | None = None, *, force: bool =
             return Verdict(champion, f"Dry run, so nothing changed. {reason}")
         if champion := winner or champion:
             _crown(registry, champion)  # for a standing champion, this mends what a kill left half done
-            _crown_stand_ins(experiment)
+            _crown_upstream_of_the_best(experiment)
             if winner:
                 registry.annotate(winner, {BY_HAND: rules not in (None, Rules())} | (rules or Rules()).tags())
         return Verdict(champion, reason)
@@ -58,7 +63,11 @@ def _decide(
     by_hand = given is None and champion is not None and champion.tags.get(BY_HAND) == "True"
     rules = Rules.behind(champion) if by_hand else given or Rules()
     if not (choice := choose(experiment, rules, champion)):
-        wider = "" if rules.among == "all" else " `adml promote --among all` admits baselines and ablations."
+        wider = (
+            ""
+            if rules.among == "all"
+            else f" Promoting with {option('among', 'all')} admits baselines and ablations."
+        )
         return None, f"No model on these data and folds is a candidate.{wider}"
 
     def named(result: Result) -> str:
@@ -67,7 +76,9 @@ def _decide(
     best, judgement = choice.winner, choice.judgement
     scored = [r for r in results.stored(experiment) if rules.metric in r.metrics]
     simple = max(
-        (r for r in scored if r.family == "simple" and not r.ablation), key=rules.merit, default=best
+        (r for r in scored if r.estimator.family == "simple" and not r.ablation),
+        key=rules.merit,
+        default=best,
     )
     if rules.merit(simple) > rules.merit(best):
         console.say(
@@ -114,9 +125,8 @@ def _why_it_stays(
         why = (
             "was scored on other data or folds" if "adml.data" in champion.tags else "was not scored by adml"
         )
-        return (
-            None if force else f"{title} {why}, so scores do not compare. `adml promote --force` replaces it."
-        )
+        remedy = f"Promote with {option('force', True)} to replace it."
+        return None if force else f"{title} {why}, so scores do not compare. {remedy}"
     if champion.run_id == best.run_id or (rules.no_rows and champion.tags.get("holds_rows") != "False"):
         return None
     score = own.metrics[rules.metric] if own else float(champion.tags[rules.metric])
@@ -133,35 +143,42 @@ def _fault(registry: Registry, version: Version) -> str | None:
 
 
 def _crown(registry: Registry, version: Version) -> None:
-    """A champion with no generator or encoders behind it leaves those aliases where they are."""
-    cohort = version.name.removesuffix("-classifier")
-    numbers = {kind: version.tags.get(f"{kind}_version") for kind in ("generator", "encoder")}
-    for kind, number in (numbers | {"classifier": str(version.number)}).items():
-        if number:
+    """The versions behind it become champions too. Where it has none of a kind, that alias stays."""
+    cohort = version.name.removesuffix(f"-{CLASSIFIER}")
+    for kind in KINDS:
+        if number := version.tags.get(f"{kind}_version"):
             registry.crown(f"{cohort}-{kind}", int(number))
+    registry.crown(version.name, version.number)
 
 
-def _crown_stand_ins(experiment: Experiment) -> None:
-    """Where no champion has had a generator or encoders, those behind the best model that does stand in."""
-    registry, name = experiment.registry, experiment.cohort.name
-    for kind in ("generator", "encoder"):
-        if registry.aliased(f"{name}-{kind}", "champion") is None:
-            having = [r for r in results.stored(experiment) if kind in r.upstream and not r.ablation]
-            best = max(having, key=lambda result: result.metrics.get("auc", 0), default=None)
-            if best and (behind := results.upstream(experiment, best, kind)):
-                registry.crown(f"{name}-{kind}", register(experiment, behind).number)
+def _crown_upstream_of_the_best(experiment: Experiment) -> None:
+    """A kind of product that has no champion yet gets that of the best model which makes one."""
+    scored = [result for result in results.stored(experiment) if not result.ablation]
+    for result in sorted(scored, key=lambda result: -result.metrics.get("auc", 0)):
+        for own in results.behind(experiment, result):
+            name = f"{experiment.cohort.name}-{own.kind}"
+            if own.has_model and not experiment.registry.aliased(name, "champion"):
+                experiment.registry.crown(name, register(experiment, own).number)
 
 
 def require_these_folds(experiment: Experiment) -> None:
     """For when nothing is stored on these folds: stop if the user is likely to mean others."""
-    stored = experiment.runs.search({"adml.data": experiment.cohort.digest, results.KIND: "classifier"})
+    stored = experiment.runs.search({"adml.data": experiment.cohort.digest, results.KIND: CLASSIFIER})
     designs = []
     for params in (r.params for r in stored if r.tags["adml.folds"] != experiment.scope["adml.folds"]):
-        kind, words = params["splits.kind"], []
-        words += ["--folds", params["splits.folds"]] if kind == "kfold" else ["--set", f"splits.kind={kind}"]
-        words += ["--set", f"splits.test_share={params['splits.test_share']}"] * (kind == "holdout")
-        words += ["--repeats", params["splits.repeats"], "--seed", params["random_state"]] * (kind != "site")
-        designs.append(shlex.join(words))
+        kind = params["splits.kind"]
+        share = {"splits.test_share": float(params["splits.test_share"])} if kind == "holdout" else {}
+        design: dict[str, object] = (
+            {"folds": int(params["splits.folds"])}
+            if kind == "kfold"
+            else {"set": {"splits.kind": kind} | share}
+        )
+        if kind != "site":
+            design |= {
+                "repeats": int(params["splits.repeats"]),
+                "seed": int(params["random_state"].replace("None", "0")),
+            }
+        designs.append(options(design))
     if designs:
         raise UserError(
             "No model is stored for these folds, but some are for others on the same data. Add:\n  "

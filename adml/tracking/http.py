@@ -48,7 +48,7 @@ def _parsed(body: bytes, kind: str) -> Any:
 def _answer(model: Served, body: bytes, kind: str) -> Response:
     try:
         # The model's recipe reads CSV as it reads a file. MLflow's parser would guess at the values.
-        as_file = kind.partition(";")[0].strip().lower() == "text/csv" and model.kind != "generator"
+        as_file = kind.partition(";")[0].strip().lower() == "text/csv" and model.takes_subjects
         if as_file and body.count(b"\n") > 10 * MAX_ROWS:
             raise TooLargeError(f"A request may have {MAX_ROWS:,} rows. Send fewer at a time.")
         if isinstance(request := body if as_file else _parsed(body, kind), Response):

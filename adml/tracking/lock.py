@@ -13,7 +13,7 @@ from mlflow.entities.model_registry import RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from adml.errors import UserError
-from adml.tracking import store
+from adml.tracking import owners
 
 LOCK = "adml.lock"
 RENEW_SECONDS = 10
@@ -31,7 +31,7 @@ def _held(client: MlflowClient) -> RegisteredModel | None:
 
 
 def _is_stale(held: RegisteredModel) -> bool:
-    alive = store.is_alive(held.description or "")
+    alive = owners.is_alive(held.description or "")
     return time.time() - held.last_updated_timestamp / 1000 > STALE_SECONDS if alive is None else not alive
 
 
@@ -46,7 +46,7 @@ def _acquire(client: MlflowClient) -> None:
     deadline = time.monotonic() + WAIT_SECONDS
     while True:
         try:
-            client.create_registered_model(LOCK, description=store.this_process())
+            client.create_registered_model(LOCK, description=owners.this_process())
             return
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
@@ -68,7 +68,7 @@ def _acquire(client: MlflowClient) -> None:
 @contextmanager
 def locked(client: MlflowClient) -> Iterator[None]:
     _acquire(client)
-    owner, done = store.this_process(), threading.Event()
+    owner, done = owners.this_process(), threading.Event()
 
     def is_ours() -> bool:
         return (held := _held(client)) is not None and held.description == owner

@@ -1,7 +1,8 @@
 """A served model as an MLflow pyfunc: its data, the code that reads it, and what that code needs."""
 
 import shutil
-from importlib.metadata import version
+from collections.abc import Iterable
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,23 +16,43 @@ from adml.serving import served
 FOLDER = "model"
 DATA = "data/model.safetensors"
 REQUIREMENTS = (
-    *("beautifulsoup4", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml", "safetensors"),
+    *(
+        "beautifulsoup4",
+        "cloudpickle",
+        "joblib",
+        "mlflow",
+        "numpy",
+        "pandas",
+        "pyarrow",
+        "pydantic",
+        "pyyaml",
+        "safetensors",
+    ),
     *("scikit-learn", "scipy", "threadpoolctl", "torch", "torch-geometric"),
 )
 
 
-def save(data: bytes, path: Path) -> None:
-    """No signature is stored: MLflow would drop a misspelt column silently, where adml refuses it."""
+def save(data: bytes, path: Path, outside: Iterable[str] = ()) -> None:
+    """`outside` are the other packages that define its method, which have to be installed to load it.
+
+    No signature is stored: MLflow would drop a misspelt column silently, where adml refuses it.
+    """
     from mlflow import pyfunc
 
     with TemporaryDirectory() as scratch:
         file = Path(scratch, Path(DATA).name)
         file.write_bytes(data)
         # The embedded cohort's rows stay out, like the layers that prediction does not use.
-        unused = shutil.ignore_patterns("__pycache__", "csf*", "cli", "stages", "engine", "tuning", "report")
+        unused = shutil.ignore_patterns(
+            "__pycache__", "csf*", "api", "cli", "stages", "engine", "tuning", "report"
+        )
         code = shutil.copytree(Path(adml.__file__).parent, Path(scratch, "adml"), ignore=unused)
         # A local build's suffix, such as +cpu, names nothing that others can install.
-        pins = [f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS]
+        names = [
+            *REQUIREMENTS,
+            *(name for each in outside for name in packages_distributions().get(each, ())),
+        ]
+        pins = [f"{name}=={version(name).partition('+')[0]}" for name in dict.fromkeys(names)]
         pyfunc.save_model(
             str(path),
             loader_module=__name__,

@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from adml.errors import UserError, did_you_mean
 from adml.serving import served
-from adml.tracking import lock, packaging, store
+from adml.tracking import lock, packaging
 from adml.tracking.runs import Record
+from adml.tracking.store import Store, every
 
 REPLACES = "adml.replaces"  # a version tag, for as long as the version is becoming the champion
 
@@ -35,22 +35,18 @@ class Version:
 
 
 class Registry:
-    def __init__(self, client: MlflowClient) -> None:
-        self.client = client
+    def __init__(self, store: Store, *, create: bool = True) -> None:
+        self.store, self.client = store, store.connect(create=create)
         self._holding = False
 
     def names(self) -> list[str]:
         return [
-            found.name
-            for found in store.every(self.client.search_registered_models)
-            if found.name != lock.LOCK
+            found.name for found in every(self.client.search_registered_models) if found.name != lock.LOCK
         ]
 
     def version_of(self, name: str, run_id: str) -> Version | None:
         found = [
-            v
-            for v in store.every(self.client.search_model_versions, f"run_id = '{run_id}'")
-            if v.name == name
+            v for v in every(self.client.search_model_versions, f"run_id = '{run_id}'") if v.name == name
         ]
         found = [v for v in found if "adml.data" in v.tags]  # the same run may also be registered by hand
         return _version(found[0]) if found else None
@@ -136,7 +132,7 @@ class Registry:
 
     def load(self, version: Version) -> served.Served:
         source = self.client.get_model_version_download_uri(version.name, str(version.number))
-        if (data := store.download(source, packaging.DATA)) is None:
+        if (data := self.store.download(source, packaging.DATA)) is None:
             made_here = "adml.data" in version.tags
             problem = "are gone. `adml run` makes the model again" if made_here else "hold no model of adml's"
             raise UserError(f"The files of {version.uri} {problem}.")
@@ -155,11 +151,11 @@ def is_folder(model: str) -> bool:
     return Path(model, packaging.DATA).is_file()
 
 
-def load(model: str, kind: str = "classifier") -> served.Served:
+def load(model: str, kind: str = "classifier", store: Store | None = None) -> served.Served:
     """A registered model (see `Registry.resolve`), or one exported to a folder."""
     if is_folder(model):
         return served.loads(Path(model, packaging.DATA).read_bytes())
-    registry = Registry(store.connect(create=False))
+    registry = Registry(store or Store(), create=False)
     return registry.load(registry.resolve(model, kind))
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import os
 import platform
 import re
 import sys
@@ -21,7 +20,8 @@ from mlflow.exceptions import MlflowException
 
 import adml
 from adml.errors import UserError
-from adml.tracking import store
+from adml.tracking import owners
+from adml.tracking.store import HOME, Store, every, location
 
 KEY = "adml.key"
 PARENT = "mlflow.parentRunId"
@@ -40,31 +40,31 @@ class Record:
 
 
 class Runs:
-    def __init__(self, name: str, description: str = "", *, read_only: bool = False) -> None:
+    def __init__(self, store: Store, name: str, description: str = "", *, read_only: bool = False) -> None:
         """`read_only` changes nothing in the store, and finds nothing if there is no such experiment."""
-        self.client, self.read_only = store.connect(), read_only
+        self.store, self.client, self.read_only = store, store.connect(), read_only
         self._found: dict[str, Record] = {}  # by key
         if read_only:
             found = self.client.get_experiment_by_name(name)
             self.experiment_id = found.experiment_id if found else ""
             return
         self.experiment_id = self._experiment(name, description)
-        store.close_abandoned(self.client)
+        owners.close_abandoned(self.client)
         # `mlflow run` opens a run of its own, elsewhere. It is pointed here, and closed if we are killed.
-        if outer := os.environ.get("MLFLOW_RUN_ID"):
+        if outer := store.outer_run:
             tags = {
                 "mlflow.runName": f"mlflow run: see the experiment {name}",
-                store.OWNER: store.this_process(),
+                owners.OWNER: owners.this_process(),
             }
             self.client.log_batch(outer, tags=[RunTag(*item) for item in tags.items()])
 
     def _experiment(self, name: str, description: str) -> str:
         if (found := self.client.get_experiment_by_name(name)) is None:
-            tags, location = {"mlflow.note.content": description}, None
-            if path := store.database():
-                tags[store.HOME], location = str(path.parent), store.location(path.parent / "mlruns" / name)
+            tags, folder = {"mlflow.note.content": description}, None
+            if path := self.store.database:
+                tags[HOME], folder = str(path.parent), location(path.parent / "mlruns" / name)
             try:
-                return self.client.create_experiment(name, location, tags)
+                return self.client.create_experiment(name, folder, tags)
             except MlflowException:  # another process may have been quicker
                 if (found := self.client.get_experiment_by_name(name)) is None:
                     raise
@@ -82,9 +82,7 @@ class Runs:
         """
         terms = ["attributes.status = 'FINISHED'", *(f"tags.`{k}` = '{v}'" for k, v in tags.items())]
         query = " AND ".join(terms + ([f"tags.`{having}` != ''"] if having else []))
-        found = (
-            store.every(self.client.search_runs, [self.experiment_id], query) if self.experiment_id else ()
-        )
+        found = every(self.client.search_runs, [self.experiment_id], query) if self.experiment_id else ()
         return [_record(run) for run in found]
 
     def find(self, key: str) -> Record | None:
@@ -94,7 +92,7 @@ class Runs:
 
     def read(self, record: Record, name: str) -> bytes | None:
         """A file given to `log`. If it is lost or changed, the run is marked FAILED, so that it is redone."""
-        data = store.download(record.artifact_uri, name)
+        data = self.store.download(record.artifact_uri, name)
         if data is not None and _checksum(data) == record.tags.get(f"adml.sha256.{name}"):
             return data
         if not self.read_only:
@@ -105,7 +103,7 @@ class Runs:
     @contextmanager
     def running(self, name: str, *, parent: str | None = None, started: float | None = None) -> Iterator[str]:
         """An open run's id. It is FINISHED only if the block is."""
-        tags = {store.OWNER: store.this_process()} | ({PARENT: parent} if parent else {}) | environment()
+        tags = {owners.OWNER: owners.this_process()} | ({PARENT: parent} if parent else {}) | environment()
         start = int(1000 * (started or time.time()))
         run_id = self.client.create_run(self.experiment_id, start, tags, name[:250]).info.run_id
         try:

@@ -11,12 +11,21 @@ from optuna.storages import RDBStorage
 from sqlalchemy import NullPool, create_engine, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from adml.errors import UserError
+from adml.errors import UserError, option
 from adml.sqlite import create_aside
 
 ADVISORY_LOCK = int.from_bytes(b"adml")
 
-optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Optuna announces every study, even those that only serve to draw one trial."""
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(before)
 
 
 class StudyStorage:
@@ -61,5 +70,5 @@ class StudyStorage:
             cause = str(error.__cause__ or error).splitlines()[0][:300]
             raise UserError(
                 f"Could not use the study storage {self.url}: {cause}\n"
-                "Check that it is reachable and writable, or name another with --storage."
+                f"Check that it is reachable and writable, or name another with {option('storage')}."
             ) from None

@@ -43,19 +43,16 @@ class Study:
     ) -> None:
         """With a `limit`, stored trials beyond that many are ignored."""
         self.storage, self.name, self.space, self.seed = storage, name, space, seed
+        self.limit = limit
         with storage.locked():
             self._stored = optuna.create_study(
                 storage=storage.backend, study_name=name, direction="minimize", load_if_exists=True
             )
-            self.trials = [_read(frozen) for frozen in self._own_trials()[:limit]]
-
-    def _own_trials(self) -> list[FrozenTrial]:
-        """A trial that was added by hand has no scores on the inner splits, and is passed over."""
-        return [frozen for frozen in self._stored.get_trials(deepcopy=False) if "adml" in frozen.system_attrs]
+            self.trials = [_read(frozen) for frozen in _own_trials(self._stored)[:limit]]
 
     @property
     def chosen(self) -> Trial | None:
-        """The best of the trials that clearly beat the first, or else the first: noise is no reason."""
+        """The best of the trials that beat the first by more than noise would, or else the first."""
         complete = [trial for trial in self.trials if trial.state == "complete"]
         if complete and (first := complete[0]).number == 0:
             complete = [t for t in complete if t.scores[-1].clearly_beats(first.scores[-1])] or [first]
@@ -91,14 +88,36 @@ class Study:
             return False
         return chosen.scores[done - 1].clearly_beats(trial.scores[-1])
 
-    def tell(self, trial: Trial) -> bool:
-        """Store an ended trial. False if another process had stored that number; its trial then stands."""
+    def tell(self, trial: Trial) -> list[Trial]:
+        """Store an ended trial, and return those that are new to the storage.
+
+        If another process has stored that number, its trial stands.
+        """
         with self.storage.locked():
-            stored = self._own_trials()
-            if ours := len(stored) <= trial.number:
-                self._stored.add_trial(self._frozen(trial, self.space.dimensions, STATES[trial.state]))
-        self.trials.append(trial if ours else _read(stored[trial.number]))
-        return ours
+            stored = _own_trials(self._stored)
+            new = [trial, *self._carried_over(trial)] if len(stored) <= trial.number else []
+            for each in new:
+                self._stored.add_trial(self._frozen(each, self.space.dimensions, STATES[each.state]))
+        self.trials = [*self.trials, *(new or [_read(stored[trial.number])])][: self.limit]
+        return new[: self.limit]
+
+    def _carried_over(self, first: Trial) -> list[Trial]:
+        """The later trials of this study as other code ran it, if today's reproduces its first trial.
+
+        A study's name ends in a hash that includes adml's code, so an upgrade gives it a new name.
+        """
+        if first.number or first.state != "complete":
+            return []
+        stem, found = self.name.rpartition(" · ")[0], list[Trial]()
+        ours = {key: dimension.distribution for key, dimension in self.space.dimensions.items()}
+        for name in optuna.get_all_study_names(self.storage.backend):
+            if stem and name != self.name and name.rpartition(" · ")[0] == stem:
+                frozen = _own_trials(optuna.load_study(study_name=name, storage=self.storage.backend))
+                trials = list(map(_read, frozen))
+                same_space = {key: d for each in frozen for key, d in each.distributions.items()} == ours
+                if len(trials) > len(found) + 1 and same_space and _agree(trials[0], first):
+                    found = trials[1:]
+        return found
 
     def importances(self) -> dict[str, float]:
         """Each setting's share in the differences between complete trials; empty with fewer than three."""
@@ -140,3 +159,15 @@ class Study:
 def _read(frozen: FrozenTrial) -> Trial:
     stored = frozen.system_attrs["adml"]
     return Trial(**stored | {"scores": [Score(**score) for score in stored["scores"]]})
+
+
+def _own_trials(study: optuna.Study) -> list[FrozenTrial]:
+    """A trial that was added by hand has no scores on the inner splits, and is passed over."""
+    return [frozen for frozen in study.get_trials(deepcopy=False) if "adml" in frozen.system_attrs]
+
+
+def _agree(one: Trial, other: Trial) -> bool:
+    ours, theirs = ([loss for score in trial.scores for loss in score.blocks] for trial in (one, other))
+    return (
+        one.settings == other.settings and len(ours) == len(theirs) and np.allclose(ours, theirs, atol=1e-5)
+    )

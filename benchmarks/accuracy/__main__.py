@@ -8,8 +8,8 @@ import numpy as np
 from scipy import stats
 
 from adml.data.load import load_cohort
-from adml.engine import plan as pipeline
 from adml.engine.experiment import Experiment
+from adml.engine.plan import read_plan
 from adml.engine.workers import Workers
 from adml.evaluation.calibration import slope
 from adml.evaluation.metrics import scores
@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("cohorts", nargs="*", default=["oasis1", "csf", "darwin"])
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
-    plan = pipeline.read(Path(__file__).with_name("models.yaml"), changes={"seed": given.seed})
+    plan = read_plan(Path(__file__).with_name("models.yaml"), changes={"seed": given.seed})
     cohorts = [load_cohort(name) for name in given.cohorts]
     (folder := Path("build/accuracy")).mkdir(parents=True, exist_ok=True)
     os.chdir(folder)

@@ -12,7 +12,8 @@ import pytest
 import requests
 
 from adml.errors import FitError
-from adml.tracking import http, packaging, registry, store
+from adml.tracking import http, packaging, registry
+from adml.tracking.store import Store
 from tests.support import answer, environment, invoke, server, subjects, wait_until, write_study
 
 URI = "models:/clinic-classifier@champion"
@@ -70,7 +71,7 @@ def pyfunc(name):
     import mlflow
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MLFLOW_TRACKING_URI", store.tracking_uri())
+        patch.setenv("MLFLOW_TRACKING_URI", Store().uri)
         return mlflow.pyfunc.load_model(f"models:/clinic-{name}@champion")
 
 

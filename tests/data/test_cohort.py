@@ -25,7 +25,7 @@ def test_classes_run_from_healthy_to_affected(study, load, classes):
 @pytest.mark.parametrize("classes", [("1", "2"), ("A", "B"), ("MCI", "FTD")])
 def test_an_unclear_positive_class_is_asked_for(study, load, classes):
     study["dx"] = np.resize(classes, 60)
-    with pytest.raises(UserError, match="--positive"):
+    with pytest.raises(UserError, match="positive: "):
         load(study)
     assert load(study, positive=classes[0].lower()).classes == classes[::-1]
 

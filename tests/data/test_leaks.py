@@ -62,7 +62,7 @@ def test_a_column_that_gives_one_task_away_stops_that_task(study, load):
     marker = np.where(stage == 1, np.linspace(-1, 3, 60), stage + np.linspace(0, 0.1, 60))
     cohort = load(study.assign(dx=np.array(["CN", "MCI", "AD"])[stage], marker=marker))
     assert len(cohort.for_task("AD-MCI").X) == 40
-    with pytest.raises(UserError, match="--exclude marker"):
+    with pytest.raises(UserError, match=r"exclude=\['marker'\]"):
         cohort.for_task("AD-CN")
 
 

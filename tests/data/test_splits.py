@@ -52,7 +52,7 @@ def test_the_test_site_is_absent_from_training(visits):
 
 def test_a_class_too_small_for_the_folds_is_named(study, load):
     study.loc[:2, "dx"] = "MCI"
-    with pytest.raises(UserError, match=r"'MCI' has 3 people.*--folds"):
+    with pytest.raises(UserError, match=r"'MCI' has 3 people.*'folds'"):
         outer_splits(load(study))
 
 

@@ -164,7 +164,7 @@ def test_no_id_is_stored_and_rows_are_only_in_models_that_say_so(folder):
     table.loc[marked := table.dropna().index[:1], "r5"] = 0.7654321
     table.to_csv("clinic.csv", index=False)
     found, row = answer("run", *study), table.loc[marked]
-    columns = load("clinic").table
+    columns = load("clinic").preprocessor
     raw = columns.encode(row)
     marks = [raw[0].astype(kind).tobytes() for kind in ("f4", "f8")]
     marks += [columns.transform(raw).tobytes(), b"0.7654321"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from adml.tracking import store
+from adml.tracking.store import Store
 from tests.support import ROOT, finish, write_study
 
 pytestmark = pytest.mark.integration
@@ -44,7 +44,7 @@ def test_every_entry_point_works_in_any_order_on_a_path_with_spaces(tmp_path, mo
     assert (tmp_path / "reports/first_clinic/report.html").is_file()
 
     monkeypatch.chdir(tmp_path)
-    client = store.connect()
+    client = Store().connect()
     runs = client.search_runs([client.get_experiment_by_name("first_clinic").experiment_id])
     assert {"prepare", "synthesize", "pretrain", "fuse", "mffgcn", "baselines"} <= {
         r.data.params.get("stage") for r in runs

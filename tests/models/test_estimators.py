@@ -51,7 +51,7 @@ def test_a_persons_rows_never_straddle_an_inner_split():
     X["age"] = person = np.arange(len(y)) // 3
     data = quick("logistic").prepare(X, y, groups=[f"p{i}" for i in person])
     for index in range(len(data.indices)):
-        split, age = data.split(index), data.table.columns.index("age")
+        split, age = data.split(index), data.preprocessor.columns.index("age")
         assert not set(split.train.raw[:, age]) & set(split.validation.raw[:, age])
 
 
@@ -165,7 +165,7 @@ def test_arrays_numpy_settings_and_named_classes():
     model = catalog.create("logistic", {"decide": "threshold"}).set_params(random_state=np.int64(3))
     model.fit(X.iloc[:, :2].to_numpy(), np.where(y, "AD", "CN"))
     assert (model.predict(X.iloc[:, :2].to_numpy())[y == 0] == "CN").mean() == pytest.approx(0.9, abs=0.03)
-    with pytest.raises(UserError, match="3 columns"):
+    with pytest.raises(UserError, match="3 features"):
         model.predict(X.iloc[:, :3].to_numpy())
     with pytest.raises(UserError, match="set_params"):
         model.set_params(learner={"l1_ratio": 1}).fit(X, y)

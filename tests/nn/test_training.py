@@ -1,3 +1,5 @@
+from unittest.mock import MagicMock
+
 import numpy as np
 import pytest
 import torch
@@ -6,7 +8,7 @@ from adml.evaluation.metrics import auc
 from adml.methods import catalog
 from adml.models import state
 from adml.models.training import Training
-from adml.nn.training import train
+from adml.nn.training import Stepper, train
 from tests.support import quick, subjects
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -44,6 +46,20 @@ def test_steps_equal_those_of_torchs_optimiser():
         optimiser.step()
     assert ours.weight.item() == pytest.approx(theirs.weight.item(), abs=1e-6)
     assert ours.unused.item() == 1
+
+
+def test_a_replayed_step_is_given_each_new_batch(monkeypatch):
+    """With a stand-in for CUDA, whose graph reads the very tensor that it was captured with."""
+    (model, loss), handed, replayed = line(), [], []
+    monkeypatch.setattr(torch, "cuda", MagicMock())
+    torch.cuda.CUDAGraph().replay = lambda: replayed.append(handed[Stepper.WARM_UP].tolist())
+    step = Stepper(
+        [model.weight], lambda batch: (handed.append(batch), loss(batch))[1], Training(), replay=True
+    )
+    batches = torch.arange(16).view(8, 2)
+    for batch in batches.clone():
+        step(batch)
+    assert len(handed) == Stepper.WARM_UP + 1 and replayed == batches[Stepper.WARM_UP :].tolist()
 
 
 @needs_gpu

@@ -11,6 +11,7 @@ from adml.data.studies.atlas import atlas
 from adml.evaluation.distances import class_distances
 from adml.evaluation.fidelity import Sample, fidelity
 from adml.evaluation.importance import summarise
+from adml.methods.catalog import create
 from adml.models.base import Classifier
 from adml.models.settings import dotted
 from adml.report.build import write_report
@@ -46,7 +47,16 @@ def made_up_model(label, method, signal, cohort, folds, rng):
         p[fold.repeat, fold.test] = softmax(logits, axis=1)
     losses = [(1 / np.arange(1, 30) + rng.normal(0.3, 0.02, 29)).tolist() for _ in range(2)]
     curves = {"network": [dict(zip(("loss", "validation_loss"), losses))]} if method != "logistic" else {}
-    return Predictions(label, method, p, p.argmax(axis=2), p[..., 0] < 0.3, settings=SETTINGS, curves=curves)
+    return Predictions(
+        label,
+        method,
+        create(method).family,
+        p,
+        p.argmax(axis=2),
+        p[..., 0] < 0.3,
+        settings=SETTINGS,
+        curves=curves,
+    )
 
 
 @pytest.fixture(scope="session")

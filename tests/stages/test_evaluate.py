@@ -11,15 +11,19 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from adml.data.csv_output import csv_text
 from adml.data.load import load_cohort
-from adml.engine import plan as pipeline
 from adml.engine.experiment import Experiment
+from adml.engine.plan import read_plan
+from adml.engine.recording import register
+from adml.engine.results import predictions
 from adml.engine.workers import Workers
 from adml.errors import UserError
-from adml.stages.evaluate.outside import classifier, evaluate_outside
-from adml.stages.evaluate.report import evaluate, write_predictions
-from adml.stages.train import register, train
+from adml.stages.evaluate.outside import evaluate_outside
+from adml.stages.evaluate.report import evaluate
+from adml.stages.train import train
 from adml.tracking import registry
+from adml.tracking.store import Store
 
 PLANTED = "=1+1"
 QUICK = {"bagging.splits": 1, "splits.folds": 2, "generator.denoiser": "gaussian"}
@@ -38,8 +42,8 @@ def subjects(n, seed):
 
 
 def outside(table, name, uri):
-    served = classifier(uri)
-    return evaluate_outside(cohort_of(table, name, served.recipe), served, uri)
+    served = registry.load(uri)
+    return evaluate_outside(Store(), cohort_of(table, name, served.recipe), served, uri)
 
 
 def cohort_of(table, name, trained=None):
@@ -52,7 +56,7 @@ def study(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("evaluate"))
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
-        plan = pipeline.read(None, ["graph_fusion", "logistic"], QUICK)
+        plan = read_plan(None, ["graph_fusion", "logistic"], QUICK)
         experiment = Experiment(cohort_of(subjects(160, 0), "clinic"), plan, Workers(1), "cpu")
         results = train(experiment, experiment.models)
         yield experiment, results, evaluate(experiment, results)
@@ -119,7 +123,8 @@ def test_reuse_imports_neither_matplotlib_nor_statsmodels(study):
 
 def test_predictions_give_each_id_its_own_out_of_fold_probability(study):
     experiment, results, _ = study
-    write_predictions(experiment, results, Path("out/predictions.csv"))
+    Path("out").mkdir()
+    Path("out/predictions.csv").write_text(csv_text(predictions(experiment, results)))
     truth = subjects(160, 0).set_index("id")["dx"]
     for result in results:
         own = pd.read_csv("out/predictions.csv").query("model == @result.label").set_index("id")
@@ -150,7 +155,7 @@ def test_an_outside_cohort_is_scored_as_predict_would_and_its_shifts_are_named(u
     [
         (pd.concat([subjects(60, 1), subjects(160, 0)[:3]]).iloc[::-1, ::-1], "trained on 3 of the 63 rows"),
         (subjects(60, 1).drop(columns="tau"), "no column 'tau'"),
-        (subjects(60, 1).assign(dx=["CN", "MCI", "AD"] * 20), "--task AD-CN"),
+        (subjects(60, 1).assign(dx=["CN", "MCI", "AD"] * 20), "task='AD-CN'"),
         (subjects(60, 1).assign(dx=["CN", "MCI"] * 30), "tells apart CN, AD"),
         (subjects(160, 0).query("sex == 'M'"), "trained on"),
     ],

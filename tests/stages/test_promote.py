@@ -10,8 +10,8 @@ from mlflow import MlflowClient
 
 from adml.models.preprocessing.preprocessor import Preprocessor
 from adml.serving.served import ServedClassifier
-from adml.tracking import store
 from adml.tracking.registry import Registry
+from adml.tracking.store import Store
 from tests.support import QUICK_PIPELINE, answer, invoke, write_study
 
 MODELS = {
@@ -29,7 +29,7 @@ def study(folder):
 
 
 def aliased(alias="champion", name="clinic-classifier"):
-    return Registry(store.connect()).aliased(name, alias)
+    return Registry(Store()).aliased(name, alias)
 
 
 def test_a_champion_has_to_be_beaten_and_can_be_brought_back(study):
@@ -167,7 +167,7 @@ def test_a_kill_between_the_two_aliases_loses_no_previous_champion(study, monkey
 
 def test_a_version_added_by_hand_is_named_and_can_be_replaced(study):
     answer("promote", *study, "--models", "weak")
-    client, own = store.connect(), aliased()
+    client, own = Store().connect(), aliased()
     source = client.get_model_version_download_uri(own.name, str(own.number))
     client.set_registered_model_alias(
         own.name, "champion", client.create_model_version(own.name, source).version

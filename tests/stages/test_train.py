@@ -1,7 +1,11 @@
 """The training stages through the command line, on a real store."""
 
+import json
+import os
 import shutil
+import signal
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +15,23 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from sklearn.metrics import roc_auc_score
 
-from adml.tracking import store
-from tests.support import QUICK_FUSION, QUICK_PIPELINE, answer, invoke, write_study
+from adml.methods.baselines.linear import LogisticClassifier
+from adml.tracking.store import Store
+from tests.support import (
+    QUICK_FUSION,
+    QUICK_PIPELINE,
+    ROOT,
+    answer,
+    environment,
+    finish,
+    invoke,
+    start,
+    write_study,
+)
 
 
 def runs(name="clinic"):
-    client = store.connect()
+    client = Store().connect()
     return client.search_runs([client.get_experiment_by_name(name).experiment_id])
 
 
@@ -25,7 +40,7 @@ def steps():
 
 
 def versions():
-    return Counter(version.name for version in store.connect().search_model_versions())
+    return Counter(version.name for version in Store().connect().search_model_versions())
 
 
 def test_stages_build_on_each_other_and_nothing_is_done_twice(folder):
@@ -36,7 +51,7 @@ def test_stages_build_on_each_other_and_nothing_is_done_twice(folder):
     for distance in ("mmd", "frechet", "energy", "ks"):
         for name in (f"{distance}/AD", f"{distance}_floor/CN"):
             assert np.isfinite(made[name]) and made[name] != embedded[name]
-    assert len(store.connect().get_metric_history(embedded["run_id"], "encoders/loss/table")) == 4
+    assert len(Store().connect().get_metric_history(embedded["run_id"], "encoders/loss/table")) == 4
 
     first = answer("run", *study)
     assert first["cohort"]["classes"] == {"CN": 60, "AD": 60}
@@ -49,7 +64,7 @@ def test_stages_build_on_each_other_and_nothing_is_done_twice(folder):
     assert Path(first["report"]).is_file()
     assert set(steps().values()) == {3}  # two folds and all subjects; logistic is also a teacher
     assert versions() == {"clinic-generator": 1, "clinic-encoder": 1, "clinic-classifier": 2}
-    by_fold = store.connect().get_metric_history(first["models"]["graph_fusion"]["run_id"], "by_fold/auc")
+    by_fold = Store().connect().get_metric_history(first["models"]["graph_fusion"]["run_id"], "by_fold/auc")
     assert np.mean([point.value for point in by_fold]) == pytest.approx(
         first["models"]["graph_fusion"]["auc"]
     )
@@ -164,3 +179,28 @@ def test_leaving_sites_out_pools_the_auc_even_where_a_site_has_one_class(folder)
 def test_a_mistake_gives_one_message(folder, arguments, message):
     done = invoke("pretrain", *write_study(folder), *arguments)
     assert done.exit_code != 0 and message in done.stderr and not done.stdout
+
+
+class DiesOnce(LogisticClassifier):
+    """The first worker that scores with it is killed, as when memory runs out."""
+
+    def scorer(self, rows, *states):
+        with suppress(FileExistsError):
+            Path(os.environ["DEATHS"], (os.environ.get("ALWAYS") and str(os.getpid())) or "once").mkdir()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().scorer(rows, *states)
+
+
+@pytest.mark.integration
+def test_a_job_whose_worker_dies_is_run_once_more(folder):
+    study = write_study(
+        folder, pipeline={"splits": {"folds": 2}, "models": ["tests.stages.test_train.DiesOnce"]}
+    )
+    command, variables = (
+        ["adml", "baselines", *study, "--jobs", 2, "--json"],
+        {"PYTHONPATH": str(ROOT), "DEATHS": str(folder)},
+    )
+    failing = start(folder, *command, env=environment(ALWAYS="1", **variables))
+    assert "Its worker died each time" in failing.communicate(timeout=120)[1] and failing.returncode == 1
+    (scores,) = json.loads(finish(folder, *command, env=environment(**variables)))["models"].values()
+    assert (folder / "once").exists() and scores["auc"] > 0.85

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adml.tracking import store
 from adml.tracking.registry import Registry
+from adml.tracking.store import Store
 from tests.support import answer, invoke, subjects, write_study
 
 MODELS = {"early_fusion": {}, "late_fusion": {"keep": ["r0", "r1"]}, "logistic": {}}
@@ -21,8 +21,8 @@ def test_the_terminal_the_report_the_card_and_mlflow_agree(folder):
     study = write_study(folder, pipeline=PIPELINE, n=101, signal=0.6)
     answer("baselines", *study, "--models", "late_fusion", "--set", "keep=[r4]")  # a third candidate
     found = answer("run", *study, "--predictions", "tested.csv")
-    client, page = store.connect(), html.unescape(Path(found["report"]).read_text())
-    champion = Registry(client).aliased("clinic-classifier", "champion")
+    client, page = Store().connect(), html.unescape(Path(found["report"]).read_text())
+    champion = Registry(Store()).aliased("clinic-classifier", "champion")
     (report,) = client.search_runs(["1"], "params.stage = 'evaluate'")
     label, own = champion.label, found["models"][champion.label]
     corrected = float(champion.tags["corrected_auc"])
@@ -63,7 +63,7 @@ def test_the_default_decision_finds_a_rare_class(folder):
     )
     scored = pd.read_csv(io.StringIO(invoke("predict", "models:/rare-classifier/1", "rare.csv").stdout))
     share = (y[:50] == 1).sum() / len(scored)
-    threshold = float(Registry(store.connect()).resolve("rare-classifier/1").tags["threshold"])
+    threshold = float(Registry(Store()).resolve("rare-classifier/1").tags["threshold"])
     assert ((scored["decision"] == "AD") == (scored["p_AD"] > share)).all()
     assert (scored["above_threshold"] == (scored["p_AD"] >= threshold)).all()
 
@@ -78,7 +78,7 @@ def test_two_cohorts_of_one_file_name_keep_their_own_models_and_reports(folder):
     assert [each["cohort"]["name"] for each in found.values()] == ["clinic", "clinic-2", "clinic-2", "clinic"]
     for each in (found["a", 0], found["b", 2]):
         assert each["cohort"]["digest"] in Path(each["report"]).read_text()
-    assert Registry(store.connect()).names() == ["clinic-2-classifier", "clinic-classifier"]
+    assert Registry(Store()).names() == ["clinic-2-classifier", "clinic-classifier"]
 
 
 def test_a_report_by_site_stands_beside_the_k_fold_one_and_says_what_its_test_rests_on(folder):

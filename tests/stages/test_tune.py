@@ -3,21 +3,23 @@ import shutil
 import signal
 from contextlib import chdir
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import optuna
 import pytest
 
 from adml.data.load import load_cohort
-from adml.engine import plan as pipeline
+from adml.engine import jobs
 from adml.engine.experiment import Experiment
+from adml.engine.plan import read_plan
 from adml.engine.workers import Workers
 from adml.errors import FitError, UserError
 from adml.evaluation.metrics import HIGHER_IS_BETTER
 from adml.models.settings import dotted
-from adml.stages.tune import tune_jobs
 from adml.stages.tune.search import Budget, open_storage, search, tune
-from adml.tuning.objective import CalibratedLoss, InnerFit
+from adml.tracking.store import Store
+from adml.tuning.objective import CalibratedLoss
 from adml.tuning.space import space_for
 from tests.support import REGIONS, answer, write_study
 
@@ -48,13 +50,11 @@ def cohort(home):
 
 @pytest.fixture
 def storage(tmp_path):
-    return open_storage(f"sqlite:///{tmp_path}/optuna.db")
+    return open_storage(Store(), f"sqlite:///{tmp_path}/optuna.db")
 
 
 def experiment_on(cohort, method, changes=(), workers=None):
-    return Experiment(
-        cohort, pipeline.read(None, [method], SMALL | dict(changes)), workers or Workers(1), "cpu"
-    )
+    return Experiment(cohort, read_plan(None, [method], SMALL | dict(changes)), workers or Workers(1), "cpu")
 
 
 def studies(experiment, storage, trials, changes=None, folds=(0,), objective=None):
@@ -70,16 +70,27 @@ def children(experiment, run_id):
 
 @pytest.fixture(scope="module")
 def fusion(cohort):
-    """A nested study of graph_fusion, with the steps that each of its inner fits fitted."""
-    experiment, fits, run = experiment_on(cohort, "graph_fusion", FUSION), [], InnerFit.run
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(InnerFit, "run", lambda fit: fits.append((fit, run(fit))) or fits[-1][1])
-        patch.setattr(
-            "adml.engine.jobs.Done", lambda fitted, *rest: refitted.extend(fitted) or done(fitted, *rest)
+    """A nested study of graph_fusion, its trials' jobs, and the steps that training then fitted again."""
+    experiment, calls, run = experiment_on(cohort, "graph_fusion", FUSION), [], jobs.run
+
+    def recorded(job, train, test, classes, known):
+        done = run(job, train, test, classes, known)
+        calls.append(
+            SimpleNamespace(split=job.split, train=train, test=test, known=known, fitted=done.fitted)
         )
-        refitted, done = [], tune_jobs.Done
-        (result,), choices = tune(experiment, Budget(4), open_storage())
-    return experiment, result, choices["graph_fusion_tuned"], fits, refitted
+        return done
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jobs, "run", recorded)
+        (result,), choices = tune(experiment, Budget(4), open_storage(Store()))
+    refitted = [key for call in calls if call.split is None for key in call.fitted]
+    return (
+        experiment,
+        result,
+        choices["graph_fusion_tuned"],
+        [c for c in calls if c.split is not None],
+        refitted,
+    )
 
 
 def test_each_fold_is_scored_with_its_own_choice_and_nothing_is_refitted(fusion):
@@ -92,17 +103,18 @@ def test_each_fold_is_scored_with_its_own_choice_and_nothing_is_refitted(fusion)
 
 def test_trials_reuse_upstream_steps_and_only_the_choice_is_stored(fusion):
     experiment, _, _, fits, _ = fusion
-    first = [(fit, reply) for fit, reply in fits if fit.index == 0 and len(fit.y) == 80]
-    assert [len(reply.fitted) for _, reply in first] == [3, 2, 1, 1]  # defaults, encoders, head, head
-    assert [len(fit.known) for fit, _ in first] == [0, 1, 1, 1]
-    heads = [key for _, reply in first for key in list(reply.fitted)[-1:]]
+    first = [fit for fit in fits if fit.split == 0 and len(fit.train.y) == 80]
+    assert [len(fit.fitted) for fit in first] == [3, 2, 1, 1]  # defaults, encoders, head, head
+    assert [len(fit.known) for fit in first] == [0, 1, 1, 1]
+    heads = [list(fit.fitted)[-1] for fit in first]
     assert sum(experiment.runs.find(key) is not None for key in heads) == 1
 
 
 def test_workers_get_no_test_rows(fusion):
     experiment, _, _, fits, _ = fusion
     allowed = {frozenset(fold.train) for fold in experiment.folds} | {frozenset(range(80))}
-    assert {frozenset(fit.X.index) for fit, _ in fits} == allowed
+    assert {frozenset(fit.train.X.index) for fit in fits} == allowed
+    assert not any(len(fit.test.y) for fit in fits)
 
 
 def test_trials_are_child_runs_and_no_search_value_reads_as_performance(fusion):
@@ -119,14 +131,14 @@ def test_the_logged_pipeline_rebuilds_the_chosen_model(fusion, tmp_path):
     experiment, result, choices, _, _ = fusion
     file = tmp_path / "pipeline.yaml"
     file.write_bytes(experiment.runs.read(experiment.runs.get(choices[-1].run_id), "pipeline.yaml"))
-    (model,), (note,) = pipeline.read(file).build(experiment.cohort, "cpu")
+    (model,), (note,) = read_plan(file).build(experiment.cohort, "cpu")
     assert model.ablation and "optimistic" in note
     assert model.estimator.to_dict() | {"layout": None} == result.settings[-1]
 
 
 def test_a_finished_study_is_reused(fusion):
     experiment, result, choices, _, _ = fusion
-    (again,), found = tune(experiment, Budget(4), open_storage())
+    (again,), found = tune(experiment, Budget(4), open_storage(Store()))
     assert (again.reused, again.run_id, found["graph_fusion_tuned"]) == (True, result.run_id, choices)
 
 
@@ -147,7 +159,7 @@ def test_a_folds_trials_and_choice_ignore_its_test_subjects(cohort, storage, tmp
     tampered = experiment_on(replace(cohort, name="tampered", X=X, y=y), "svm")
     tampered.folds = honest.folds
     before = studies(honest, storage, 7, folds=(0, 1))
-    after = studies(tampered, open_storage(f"sqlite:///{tmp_path}/other.db"), 7, folds=(0, 1))
+    after = studies(tampered, open_storage(Store(), f"sqlite:///{tmp_path}/other.db"), 7, folds=(0, 1))
     assert (after[0].trials, after[0].chosen) == (before[0].trials, before[0].chosen)
     assert after[1].trials != before[1].trials  # that fold trains on them
 
@@ -183,10 +195,10 @@ def test_a_failed_trial_is_recorded_and_the_study_goes_on(cohort, storage, key, 
 class Fatal(CalibratedLoss):
     """Ends its process as the kernel does when memory runs out."""
 
-    def measure(self, model, *rest):
-        if model.learner.gamma == 7:
+    def measure(self, index, fit):
+        if fit.model.learner.gamma == 7:
             os.kill(os.getpid(), signal.SIGKILL)
-        return super().measure(model, *rest)
+        return super().measure(index, fit)
 
 
 @pytest.mark.integration

@@ -11,8 +11,8 @@ import pandas as pd
 
 from adml.methods import catalog
 from adml.models import state
-from adml.tracking import store
 from adml.tracking.registry import Registry
+from adml.tracking.store import Store
 from tests.support import QUICK_FUSION, answer, subjects, write_study
 
 ROWS = subjects(4, seed=5)[0]
@@ -34,7 +34,7 @@ def main():
             folder, pipeline={"splits": {"folds": 2}, "settings": small, "models": models}, n=60
         )
         answer("baselines", *study, "--models", ",".join(models))
-        registry = Registry(store.connect())
+        registry = Registry(Store())
         for version in registry.client.search_model_versions():
             model = registry.load(registry.resolve(f"{version.name}/{version.version}"))
             name = version.tags["method"] if model.kind == "classifier" else model.kind

@@ -5,19 +5,20 @@ import pytest
 from mlflow.exceptions import PERMISSION_DENIED, MlflowException
 
 from adml.errors import UserError
-from adml.tracking import lock, store
+from adml.tracking import lock, owners
+from adml.tracking.store import Store
 
 
 @pytest.fixture
 def client(folder, monkeypatch):
     monkeypatch.setattr(lock, "RENEW_SECONDS", 0.05)
     monkeypatch.setattr(lock, "STALE_SECONDS", 1)
-    return store.connect()
+    return Store().connect()
 
 
 @pytest.mark.parametrize("seen", [True, None], ids=["on this machine", "on another"])
 def test_a_live_holder_keeps_the_lock_however_long_it_takes(client, monkeypatch, seen):
-    monkeypatch.setattr(store, "is_alive", lambda owner: seen)
+    monkeypatch.setattr(owners, "is_alive", lambda owner: seen)
     order = []
 
     def second():
@@ -36,7 +37,7 @@ def test_a_live_holder_keeps_the_lock_however_long_it_takes(client, monkeypatch,
 def test_a_lock_that_is_not_renewed_is_taken_over(client, owner):
     client.create_registered_model(lock.LOCK, description=owner)
     with lock.locked(client):
-        assert client.get_registered_model(lock.LOCK).description == store.this_process()
+        assert client.get_registered_model(lock.LOCK).description == owners.this_process()
     assert not client.search_registered_models()
 
 

@@ -4,10 +4,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
-from mlflow.exceptions import MlflowException
 
+from adml.errors import UserError
 from adml.tracking import store
 from adml.tracking.registry import Registry
+from adml.tracking.store import Store
 from tests.support import answer, invoke, write_study
 
 URI = "models:/clinic-classifier/1"
@@ -31,15 +32,15 @@ def test_the_registry_may_be_apart_from_the_runs(folder, monkeypatch):
     answer("promote", *write_study(folder), "--models", "logistic", "--among", "all")
     assert invoke("predict", "clinic", "clinic.csv").exit_code == 0
     monkeypatch.delenv("MLFLOW_REGISTRY_URI")
-    assert Registry(store.connect()).names() == []
+    assert Registry(Store()).names() == []
 
 
 def test_searches_go_past_their_first_page(folder, monkeypatch):
     monkeypatch.setattr(store, "PAGE", 2)
-    client = store.connect()
+    client = Store().connect()
     for name in "abcde":
         client.create_registered_model(name)
-    assert Registry(client).names() == list("abcde")
+    assert Registry(Store()).names() == list("abcde")
 
 
 def test_a_server_that_is_unavailable_has_not_lost_the_files(folder):
@@ -49,13 +50,13 @@ def test_a_server_that_is_unavailable_has_not_lost_the_files(folder):
 
     with HTTPServer(("127.0.0.1", 0), Unavailable) as web:
         threading.Thread(target=web.serve_forever, daemon=True).start()
-        registry = Registry(client := store.connect())
+        client = (registry := Registry(Store())).client
         client.create_registered_model("m")
         client.create_model_version(
             "m", f"http://127.0.0.1:{web.server_port}/api/2.0/mlflow-artifacts/artifacts/m"
         )
         try:
-            with pytest.raises(MlflowException, match="503"):
+            with pytest.raises(UserError, match="503"), registry.store.in_use():
                 registry.load(registry.resolve("m/1"))
         finally:
             web.shutdown()

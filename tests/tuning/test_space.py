@@ -1,17 +1,18 @@
 import pytest
 
 from adml.errors import UserError
-from adml.methods.catalog import create
+from adml.methods.catalog import CATALOG, create
 from adml.models.settings import dotted
-from adml.tuning.defaults import SPACES
 from adml.tuning.space import space_for
 
 
-@pytest.mark.parametrize("method", SPACES)
+@pytest.mark.parametrize("method", CATALOG)
 def test_a_method_accepts_and_uses_every_setting_of_its_space(method):
     space = space_for(create(method))
     assert set(space.dimensions) == {
-        key.removesuffix(".low") for key in dotted(SPACES[method]) if not key.endswith((".high", ".log"))
+        key.removesuffix(".low")
+        for key in dotted(create(method).search_space)
+        if not key.endswith((".high", ".log"))
     }
     for key, dimension in space.dimensions.items():
         for value in dimension.values:

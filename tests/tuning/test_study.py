@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import optuna
 import pytest
@@ -92,3 +94,12 @@ def test_a_trial_added_by_hand_is_passed_over(storage):
     stored.enqueue_trial({"learner.gamma": 0.5})
     assert advance(Study(storage, "touched", SPACE, 0), 2).trials == whole.trials
     assert Study(storage, "touched", SPACE, 0).trials == whole.trials
+
+
+def test_a_study_outlasts_a_change_of_code_that_reproduces_its_first_trial(storage):
+    before = advance(Study(storage, "kept · old code", SPACE, 0), 4)
+    assert advance(Study(storage, "kept · new code", SPACE, 0), 1).trials == before.trials
+    other_space = space_for(create("svm"), {"learner.gamma": [0.1, 0.5]})
+    assert len(advance(Study(storage, "kept · other space", other_space, 0), 1).trials) == 1
+    changed = Study(storage, "kept · other results", SPACE, 0)
+    assert len(changed.tell(replace(before.trials[0], scores=[Score([0.1, 0.2])]))) == 1

@@ -44,7 +44,7 @@ def _remarks(cohort: Cohort, table: RawTable, spec: CohortSpec, items: dict[str,
     if matching(_COGNITIVE, features) or "cognition" in cohort.layout.parts():
         notes.append("Clinicians diagnose from cognitive scores, so compare with a run without them.")
     if not spec.site and (likely := matching(["site", "centre", "center", "scanner"], features)):
-        notes.append(f"Column '{likely[0]}' is used as a feature. If it is the site, name it with --site.")
+        notes.append(f"Column '{likely[0]}' is used as a feature. If it is the site, name it as such.")
     if len(cohort.classes) > 2 and not spec.classes:
         notes.append(f"Classes are ordered {', '.join(cohort.classes)}. Set another order under 'classes:'.")
     return notes

@@ -12,7 +12,7 @@ from adml.data.reading import cells
 from adml.data.reading.cells import BLANKS, NO_ANSWER, dash_is_an_answer, fold, one_spelling
 from adml.data.reading.numbers import NUMBER
 from adml.data.reading.raw_table import RawTable
-from adml.errors import UserError, did_you_mean
+from adml.errors import UserError, did_you_mean, option
 
 MAX_CLASSES = 20
 
@@ -183,7 +183,7 @@ def order_classes(
     if len(names) > 2 and chosen == names[:1] and _rank(names[0]) == 0:
         raise UserError(
             f"'{positive}' is the healthy class, so it cannot be the affected one among {len(names)}. "
-            "Leave out --positive, or order the classes under 'classes:' in a cohort file."
+            f"Leave out {option('positive')}, or order the classes under 'classes:' in a cohort file."
         )
     settled = settled and chosen != names[:1]
     names = [*(name for name in names if name not in chosen), *chosen]

@@ -20,7 +20,7 @@ from adml.data.studies import adni, nacc, redcap
 from adml.data.studies.atlas import FILES
 from adml.data.studies.items import Item, read_items
 from adml.data.studies.regions import freesurfer_corner
-from adml.errors import UserError
+from adml.errors import UserError, option
 
 Items = dict[str, Item]
 
@@ -32,7 +32,9 @@ def _with_study_defaults(spec: CohortSpec, headers: list[list[str]]) -> tuple[Co
     if not (study := STUDIES.get(spec.format or "")):
         if not spec.label:
             name = spec.tables[0].file.name
-            raise UserError(f"Name the column of {name} to predict, with --label or 'label:'.")
+            raise UserError(
+                f"Name the column of {name} to predict, with {option('label')}, or in a cohort file."
+            )
         return spec, read_items(spec.items) if spec.items else {}
     items = read_items(spec.items or FILES / f"{spec.format}_items.csv")
     # Allowing a domain allows those of its items that the files have.

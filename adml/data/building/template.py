@@ -16,7 +16,7 @@ from adml.data.reading.settings import Reading
 from adml.data.recipe import Recipe
 from adml.data.source import PERSON_ID, detect_format
 from adml.data.spec import CohortSpec
-from adml.errors import UserError
+from adml.errors import UserError, option
 
 _LABELS = ("diagnosis", "dx", "label", "class", "group", "status", "outcome", "target")
 _STUDY_HINTS = {
@@ -86,7 +86,7 @@ def _label(given: str | None, opened: list[Opened]) -> str:
                 return found[0]
     if given:
         raise no_column(" + ".join(each.name for each in opened), given, columns)
-    raise UserError("No column is named like a diagnosis. Name the one to predict with --label.")
+    raise UserError(f"No column is named like a diagnosis. Name the one to predict with {option('label')}.")
 
 
 def describe(
@@ -147,9 +147,9 @@ def describe(
         "id": (id, "the person: tables are joined on it, and no one is on both sides of a split"),
         "site": (site, "never a feature; for results by site"),
     }
-    for option, (value, comment) in optional.items():
+    for role, (value, comment) in optional.items():
         if value or format == "table":
-            lines.append(setting(option, value, comment) if value else f"# {option}: COLUMN  # {comment}")
+            lines.append(setting(role, value, comment) if value else f"# {role}: COLUMN  # {comment}")
     if positive or (format == "table" and len(classes) == 2):
         lines.append(setting("positive", positive or classes[-1], "the affected class"))
     elif format == "table":

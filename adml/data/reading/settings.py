@@ -5,19 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from adml.data.questions import listed
 from adml.errors import did_you_mean
 
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first"]
-
-
-def listed(value: object) -> object:
-    """One value, or several with commas between them, in place of a list."""
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
-    if isinstance(value, int | float):
-        return [str(value)]
-    return [str(v) if isinstance(v, int | float) else v for v in value] if isinstance(value, list) else value
 
 
 Names = Annotated[list[str], BeforeValidator(listed)]

@@ -1,22 +1,22 @@
 """Baselines that are plain networks on the feature vector."""
 
-from dataclasses import dataclass
 from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import nn
 
-from adml.models.base import Classifier
+from adml.models.base import Classifier, Family
 from adml.models.runtime import Scorer
-from adml.models.settings import Count, NonNegative, Rate, default
+from adml.models.settings import Count, NonNegative, Rate, configurable, default, evenly
 from adml.models.state import State
 from adml.models.steps import Split, Step
-from adml.models.training import Training, fit_network, on_arrays, restored
+from adml.models.training import TRAINING_SPACE, Training, fit_network, on_arrays, restored
 from adml.nn.dense import LateFusion, ResNet
 from adml.nn.layers import mlp
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class Dense(Training):
     width: Count = 128
     depth: Count = 2
@@ -34,37 +34,79 @@ def _network(kind: str, settings: Dense, shape: State) -> nn.Module:
 
 
 def fit_dense(kind: str, split: Split, settings: Dense) -> State:
-    table = split.table
+    preprocessor = split.preprocessor
     modalities = [
-        [f for column in m.columns for f in table.features(column)] for m in table.layout.modalities
+        [f for column in m.columns for f in preprocessor.features(column)]
+        for m in preprocessor.layout.modalities
     ]
     shape = {"features": split.train.X.shape[1], "modalities": modalities, "classes": split.n_classes}
-    return fit_network(split, _network(kind, settings, shape), settings) | {"shape": shape}
+    return {**fit_network(split, _network(kind, settings, shape), settings), "shape": shape}
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class EarlyFusionClassifier(Classifier):
-    """One network on all modalities' features together."""
+    """One network on all modalities' features together.
+
+    Parameters
+    ----------
+    network
+        `width`, `depth`, `dropout`, and how it is trained: `epochs`, `lr` and so on.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = EarlyFusionClassifier().set_params(network__width=64).fit(X, y)
+    """
 
     network: Dense = default(Dense())
     kind = "early_fusion"
 
+    family: ClassVar[Family] = "fusion"
+    search_space = {"network": {"width": [32, 64, 128, 256], "depth": evenly(1, 3), **TRAINING_SPACE}}
+
     def steps(self) -> tuple[Step, ...]:
         return (Step(self.kind, partial(fit_dense, self.kind), self.network),)
 
-    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+    def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
         return on_arrays(
             restored(_network(self.kind, self.network, states[0]["shape"]), states[0]["weights"])
         )
 
 
 class LateFusionClassifier(EarlyFusionClassifier):
-    """A network per modality, joined before the last layer."""
+    """A network per modality, joined before the last layer.
+
+    Parameters
+    ----------
+    network
+        `width`, `depth`, `dropout`, and how it is trained: `epochs`, `lr` and so on.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = LateFusionClassifier().set_params(network__width=64).fit(X, y)
+    """
 
     kind = "late_fusion"
 
 
 class ResNetClassifier(EarlyFusionClassifier):
-    """A residual network on the feature vector, standing in for the second paper's image network."""
+    """A residual network on the feature vector, standing in for the second paper's image network.
+
+    Parameters
+    ----------
+    network
+        `width`, `depth`, `dropout`, and how it is trained: `epochs`, `lr` and so on.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = ResNetClassifier().set_params(network__depth=3).fit(X, y)
+    """
 
     kind = "resnet"
+
+    family = "network"

@@ -1,8 +1,7 @@
 """Baselines that classify each subject by a graph of its features."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
@@ -10,15 +9,15 @@ from pydantic import Field
 from torch import nn
 
 from adml.methods.feature_graph import feature_graphs
-from adml.models.base import Classifier
+from adml.models.base import Classifier, Family
 from adml.models.runtime import Scorer
-from adml.models.settings import Count, NonNegative, Positive, Rate, default
+from adml.models.settings import Count, NonNegative, Positive, Rate, configurable, default, evenly, log_scale
 from adml.models.state import State
 from adml.models.steps import Split, Step
-from adml.models.training import Training, fit_network, on_arrays, restored
+from adml.models.training import TRAINING_SPACE, Training, fit_network, on_arrays, restored
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class FeatureGraphTraining(Training):
     width: Count = 16
     depth: Count = 1  # layers, or levels of pooling
@@ -56,34 +55,84 @@ def fit_graph_classifier(kind: str, split: Split, settings: FeatureGraphTraining
     graphs = feature_graphs(split, settings.max_nodes)
     graphs = graphs if kind == "magnet" else [_joined(graphs)]
     state = fit_network(split, _network(kind, settings, graphs, split.n_classes), settings)
-    return state | {"graphs": graphs, "classes": split.n_classes}
+    return {**state, "graphs": graphs, "classes": split.n_classes}
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class MagnetClassifier(Classifier):
-    """MaGNet-style: an encoder per modality that mixes neighbourhood orders, and attention over them."""
+    """MaGNet-style: an encoder per modality that mixes neighbourhood orders, and attention over them.
+
+    Parameters
+    ----------
+    network
+        `width`, `depth`, `dropout`, `max_nodes`, and how it is trained: `epochs`, `lr` and so on.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = MagnetClassifier().set_params(network__width=8).fit(X, y)
+    """
 
     network: FeatureGraphTraining = default(FeatureGraphTraining())
     kind = "magnet"
 
+    family: ClassVar[Family] = "fusion"
+    search_space = {
+        "network": {
+            "width": [8, 16, 32],
+            "depth": evenly(1, 2),
+            **TRAINING_SPACE,
+            "lr": log_scale(1e-3, 3e-2),
+        }
+    }
+
     def steps(self) -> tuple[Step, ...]:
         return (Step(self.kind, partial(fit_graph_classifier, self.kind), self.network),)
 
-    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+    def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
         (state,) = states
         network = _network(self.kind, self.network, state["graphs"], state["classes"])
         return on_arrays(restored(network, state["weights"]))
 
 
 class GraphUNetClassifier(MagnetClassifier):
-    """A Graph U-Net on all modalities' features."""
+    """A Graph U-Net on all modalities' features.
+
+    Parameters
+    ----------
+    network
+        `width`, `depth`, `dropout`, `max_nodes`, and how it is trained: `epochs`, `lr` and so on.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = GraphUNetClassifier().set_params(network__width=8).fit(X, y)
+    """
 
     kind = "graph_unet"
 
+    family = "network"
 
-@dataclass(kw_only=True, repr=False, eq=False)
+
+@configurable
 class SAGPoolClassifier(MagnetClassifier):
-    """Self-attention graph pooling on all modalities' features."""
+    """Self-attention graph pooling on all modalities' features.
+
+    Parameters
+    ----------
+    network
+        `width`, `depth`, `dropout`, `max_nodes`, and how it is trained: `epochs`, `lr` and so on.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = SAGPoolClassifier().set_params(network__width=8).fit(X, y)
+    """
 
     network: FeatureGraphTraining = default(FeatureGraphTraining(width=32, lr=0.005, patience=12))
     kind = "sagpool"
+
+    family = "network"

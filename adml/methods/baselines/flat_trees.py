@@ -1,16 +1,27 @@
 """scikit-learn's tree ensembles as flat arrays: no pickle, and no tie to its version."""
 
 from collections.abc import Sequence
+from typing import TypedDict
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 
-from adml.models.state import State
-
 Tree = tuple[np.ndarray, ...]  # per node: is_leaf, feature, threshold, left, right, value (nodes, classes)
 
 
-def from_forest(forest: ExtraTreesClassifier) -> State:
+class FlatTrees(TypedDict):
+    """The nodes of all trees, end to end."""
+
+    roots: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    children: np.ndarray  # left and right, in turn
+    value: np.ndarray  # (classes, nodes)
+    depth: int
+    base: np.ndarray  # (classes,)
+
+
+def from_forest(forest: ExtraTreesClassifier) -> FlatTrees:
     """Summed leaf values are class probabilities."""
     trees = [estimator.tree_ for estimator in forest.estimators_]
     return _flatten(
@@ -30,7 +41,7 @@ def from_forest(forest: ExtraTreesClassifier) -> State:
     )
 
 
-def from_boosting(model: HistGradientBoostingClassifier) -> State:
+def from_boosting(model: HistGradientBoostingClassifier) -> FlatTrees:
     """Summed leaf values are logits. With two classes there is one tree a round, for the second class."""
     outputs = np.eye(len(model.classes_))[-model.n_trees_per_iteration_ :]
     grown = [(tree.nodes, output) for trees in model._predictors for tree, output in zip(trees, outputs)]
@@ -51,7 +62,7 @@ def from_boosting(model: HistGradientBoostingClassifier) -> State:
     )
 
 
-def leaf_sum(state: State, X: np.ndarray) -> np.ndarray:
+def leaf_sum(state: FlatTrees, X: np.ndarray) -> np.ndarray:
     """Walk all trees at once. X: (rows, features) -> (rows, classes)."""
     node = np.tile(state["roots"], (len(X), 1))  # (rows, trees)
     cells, row = X.ravel(), np.arange(len(X))[:, None] * X.shape[1]
@@ -63,7 +74,7 @@ def leaf_sum(state: State, X: np.ndarray) -> np.ndarray:
     )
 
 
-def _flatten(trees: Sequence[Tree], *, depth: int, base: np.ndarray) -> State:
+def _flatten(trees: Sequence[Tree], *, depth: int, base: np.ndarray) -> FlatTrees:
     sizes = [len(tree[0]) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     leaf, feature, threshold, left, right, value = map(np.concatenate, zip(*trees))

@@ -1,21 +1,23 @@
 """Tree ensembles. scikit-learn fits them, and their states are arrays."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field
 from sklearn import ensemble
 
 from adml.methods.baselines import flat_trees
-from adml.methods.baselines.linear import _Tabular
-from adml.models.settings import Count, Positive, Settings, default
-from adml.models.state import State
+from adml.methods.baselines.flat_trees import FlatTrees
+from adml.models.base import Classifier
+from adml.models.runtime import Scorer
+from adml.models.settings import Count, Positive, Settings, configurable, default, evenly, log_scale
 from adml.models.steps import Split, Step
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class Boosting(Settings):
     rounds: Count = 400
     lr: Positive = 0.06
@@ -25,7 +27,11 @@ class Boosting(Settings):
     patience: Count = 30
 
 
-def fit_boosting(split: Split, settings: Boosting) -> State:
+class BoostingState(FlatTrees):
+    curves: dict[str, list[float]]
+
+
+def fit_boosting(split: Split, settings: Boosting) -> BoostingState:
     model = ensemble.HistGradientBoostingClassifier(
         max_iter=settings.rounds,
         learning_rate=settings.lr,
@@ -38,10 +44,10 @@ def fit_boosting(split: Split, settings: Boosting) -> State:
         random_state=split.seed,
     ).fit(split.train.X, split.train.y, X_val=split.validation.X, y_val=split.validation.y)
     curves = {"loss": (-model.train_score_).tolist(), "validation_loss": (-model.validation_score_).tolist()}
-    return flat_trees.from_boosting(model) | {"votes": False, "curves": curves}
+    return {**flat_trees.from_boosting(model), "curves": curves}
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class ExtraTrees(Settings):
     trees: Count = 60
     depth: Count = 12
@@ -50,7 +56,7 @@ class ExtraTrees(Settings):
     rows: Count = 3000  # of a larger cohort, each tree draws this many
 
 
-def fit_extra_trees(split: Split, settings: ExtraTrees) -> State:
+def fit_extra_trees(split: Split, settings: ExtraTrees) -> FlatTrees:
     large = len(split.train.y) > settings.rows
     model = ensemble.ExtraTreesClassifier(
         settings.trees,
@@ -61,24 +67,73 @@ def fit_extra_trees(split: Split, settings: ExtraTrees) -> State:
         max_samples=settings.rows if large else None,
         random_state=split.seed,
     )
-    return flat_trees.from_forest(model.fit(split.train.X, split.train.y)) | {"votes": True}
+    return flat_trees.from_forest(model.fit(split.train.X, split.train.y))
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class BoostingClassifier(_Tabular):
-    """Histogram gradient boosting."""
+@configurable
+class BoostingClassifier(Classifier):
+    """Histogram gradient boosting, stopped early.
+
+    Parameters
+    ----------
+    learner
+        `rounds`, `lr`, `depth`, `leaf_size`, `feature_share` and `patience`.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = BoostingClassifier().set_params(learner__depth=2).fit(X, y)
+    """
 
     learner: Boosting = default(Boosting())
+
+    family = "simple"
+    search_space = {
+        "learner": {
+            "lr": log_scale(0.02, 0.2),
+            "depth": evenly(1, 6),
+            "leaf_size": log_scale(3, 40),
+            "feature_share": log_scale(0.05, 1),
+        }
+    }
 
     def steps(self) -> tuple[Step, ...]:
         return (Step("boosting", fit_boosting, self.learner),)
 
+    def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
+        return partial(flat_trees.leaf_sum, states[0])
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class ExtraTreesClassifier(_Tabular):
-    """Extremely randomised trees."""
+
+@configurable
+class ExtraTreesClassifier(Classifier):
+    """Extremely randomised trees.
+
+    Parameters
+    ----------
+    learner
+        `trees`, `depth`, `leaf_size`, `feature_share`, and the `rows` that a tree draws of a large cohort.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = ExtraTreesClassifier().set_params(learner__trees=100).fit(X, y)
+    """
 
     learner: ExtraTrees = default(ExtraTrees())
 
+    family = "simple"
+    search_space = {
+        "learner": {
+            "depth": evenly(4, 20),
+            "leaf_size": log_scale(1, 10),
+            "feature_share": log_scale(0.05, 1),
+        }
+    }
+
     def steps(self) -> tuple[Step, ...]:
         return (Step("extra_trees", fit_extra_trees, self.learner),)
+
+    def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
+        return lambda X: np.log(flat_trees.leaf_sum(states[0], X) + 0.02)  # a class may get no vote

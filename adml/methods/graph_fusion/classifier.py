@@ -1,50 +1,87 @@
 """The first paper's method: a generator, encoders pretrained on its samples, and a head on real subjects."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from torch import nn
 
-from adml.methods.baselines.forests import BoostingClassifier, ExtraTreesClassifier
-from adml.methods.baselines.linear import LogisticClassifier
-from adml.methods.baselines.svm import WeightedSVMClassifier
 from adml.methods.graph_fusion.encoders import Encoder, Encoders, fit_encoders
 from adml.methods.graph_fusion.generator import Generator, fit_generator
 from adml.methods.graph_fusion.head import Head, HeadNetwork, fit_head
+from adml.methods.graph_fusion.products import EncoderProduct, GeneratorProduct
 from adml.models.base import Classifier
+from adml.models.products import Product
 from adml.models.runtime import Scorer
-from adml.models.settings import default
-from adml.models.state import State
+from adml.models.settings import configurable, default, evenly, log_scale
 from adml.models.steps import Step
-from adml.models.training import on_arrays, restored
-
-TEACHERS = (
-    LogisticClassifier,
-    WeightedSVMClassifier,
-    BoostingClassifier,
-    ExtraTreesClassifier,
-)
+from adml.models.training import TRAINING_SPACE, on_arrays, restored
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class GraphFusionClassifier(Classifier):
-    """Graph Transformers pretrained on diffusion-generated subjects, frozen, and fused by a small network."""
+    """Graph Transformers pretrained on diffusion-generated subjects, frozen, and fused by a small network.
+
+    Parameters
+    ----------
+    generator
+        The diffusion model: its `denoiser`, `schedule`, `sampler` and training.
+    encoder
+        The Graph Transformers: their size, their pretraining `rows`, and the `teachers` that label those.
+    head
+        The network on their embeddings. docs/methods.md describes the settings of all three.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = GraphFusionClassifier().set_params(encoder__samples=2000).fit(X, y)
+    """
 
     generator: Generator = default(Generator())
     encoder: Encoder = default(Encoder())
     head: Head = default(Head())
 
+    family = "fusion"
+    stage = "fuse"
+    search_space = {
+        "generator": {
+            "width": [32, 64, 128, 256],
+            "depth": evenly(1, 3),
+            "schedule": ["cosine", "linear"],
+            "timesteps": [100, 200, 1000],
+            "sampling_steps": [10, 20, 40],
+            "lr": log_scale(1e-3, 1e-2),
+        },
+        "encoder": {
+            "samples": [4000, 8000, 12000],
+            "width": [16, 32, 48],
+            "heads": [1, 2, 4],
+            "layers": evenly(1, 2),
+            "dropout": [0.0, 0.1, 0.2],
+            "lr": log_scale(2e-3, 2e-2),
+        },
+        "head": {"widths": [[], [32], [64], [128], [128, 64]], **TRAINING_SPACE, "lr": log_scale(1e-4, 1e-2)},
+    }
+
     def steps(self) -> tuple[Step, ...]:
-        needs = [Step("generator", fit_generator, self.generator)] if self.encoder.rows == "synthetic" else []
-        if self.encoder.labels == "teacher" and self.encoder.rows != "none":
-            needs += [step for teacher in TEACHERS for step in teacher().steps()]
-        encoders = Step("encoders", fit_encoders, self.encoder, tuple(needs))
+        taught = [step for teacher in self.encoder.teaching() for step in teacher.steps()]
+        encoders = Step("encoders", fit_encoders, self.encoder, (*self._generating(), *taught))
         return encoders, Step("head", fit_head, self.head, (encoders,))
 
-    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+    def products(self) -> list[Product]:
+        generators = [GeneratorProduct((step,)) for step in self._generating()]
+        return [*generators, EncoderProduct((*self._generating(), self.steps()[0]))]
+
+    def code(self) -> list[Any]:
+        return [*super().code(), *(code for teacher in self.encoder.teaching() for code in teacher.code())]
+
+    def _generating(self) -> list[Step]:
+        return [Step("generator", fit_generator, self.generator)] if self.encoder.rows == "synthetic" else []
+
+    def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
         pretrained, fitted = states
         encoders = Encoders(pretrained)
-        if "encoders" in fitted:
+        if self.head.fine_tune:
             restored(encoders, fitted["encoders"])
         head = HeadNetwork(len(fitted["weights"]["centre"]), fitted["classes"], self.head)
         return on_arrays(nn.Sequential(encoders, restored(head, fitted["weights"])))

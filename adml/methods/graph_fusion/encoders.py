@@ -1,20 +1,23 @@
 """One Graph Transformer per modality, pretrained on synthetic subjects."""
 
-from dataclasses import dataclass
-from typing import Literal
+from itertools import islice
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 import torch
+from pydantic import Field
 from scipy.special import softmax
 from sklearn.linear_model import Ridge
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from adml.methods.baselines import linear as tabular
+from adml.errors import UserError
+from adml.methods import catalog
 from adml.methods.feature_graph import feature_graphs
 from adml.methods.graph_fusion import generator
+from adml.models.base import Classifier
 from adml.models.runtime import chunked
-from adml.models.settings import Count, NonNegative, Positive, Rate
+from adml.models.settings import Count, NonNegative, Positive, Rate, configurable
 from adml.models.state import State
 from adml.models.steps import Split
 from adml.models.training import Training, restored, weights
@@ -25,12 +28,18 @@ READOUT_ROWS = 1536
 JITTER = 0.5  # in standard deviations
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class Encoder(Training):
     # The controls: "real" rows, "jittered" copies of them, or "none", which leaves the encoders random.
     rows: Literal["synthetic", "real", "jittered", "none"] = "synthetic"
     # Departs from the paper ("own"): tabular learners fitted in the fold give the rows soft labels.
     labels: Literal["teacher", "own"] = "teacher"
+    teachers: Annotated[tuple[str, ...], Field(min_length=1)] = (
+        "logistic",
+        "weighted_svm",
+        "boosting",
+        "extra_trees",
+    )
     samples: Count = 8000
     width: Count = 32
     embedding: Count = 32
@@ -48,29 +57,50 @@ class Encoder(Training):
     patience: None = None  # no real subject is held out from pretraining to stop on
     anneal: bool = True
 
+    def teaching(self) -> list[Classifier]:
+        """The methods that label the pretraining rows, each with its defaults."""
+        if self.labels == "own" or self.rows == "none":
+            return []
+        teachers = [catalog.create(name) for name in self.teachers]
+        for name, teacher in zip(self.teachers, teachers):
+            if len(teacher.parts()) > 1 or teacher.products():
+                raise UserError(f"'{name}' cannot be among 'encoder.teachers': it builds on other methods.")
+        return teachers
 
-def pretraining_rows(split: Split, settings: Encoder, *upstream: State) -> tuple[np.ndarray, np.ndarray]:
+
+class EncodersState(TypedDict):
+    settings: dict[str, Any]
+    encoders: list[State]  # for each modality, its graph and its "weights"
+    curves: dict[str, list[float]]
+    readout: NotRequired[dict[str, np.ndarray]]  # unless they were left random
+
+
+def pretraining_rows(split: Split, settings: Encoder, *upstream: Any) -> tuple[np.ndarray, np.ndarray]:
     """A model matrix and its soft labels. `upstream` is the generator, if used, and then the teachers."""
     real, rng = split.train, np.random.default_rng(split.seed)
     if settings.rows == "synthetic":
-        made, *teachers = upstream
+        made, *taught = upstream
         raw, y = generator.sample(made, settings.samples, split.seed, split.device)
-        X = split.table.transform(generator.with_blanks(raw, y, real, rng))
+        X = split.preprocessor.transform(generator.with_blanks(raw, y, real, rng))
     else:
-        teachers, drawn = list(upstream), rng.permutation(np.arange(settings.samples) % len(real.y))
+        taught, drawn = list(upstream), rng.permutation(np.arange(settings.samples) % len(real.y))
         X, y = real.X[drawn], real.y[drawn]
         if settings.rows == "jittered":
             X = X + JITTER * rng.standard_normal(X.shape, np.float32)
-    if not teachers:
+    if not taught:
         return X, np.eye(split.n_classes, dtype=np.float32)[y]
-    logits = np.mean([chunked(tabular.scorer(t, real.X), X) for t in teachers], axis=0)
+    states = iter(taught)
+    scorers = [
+        teacher.scorer(real.X, *islice(states, len(teacher.steps()))) for teacher in settings.teaching()
+    ]
+    logits = np.mean([chunked(scorer, X) for scorer in scorers], axis=0)
     return X, softmax(logits, axis=1).astype(np.float32)
 
 
-def fit_encoders(split: Split, settings: Encoder, *upstream: State) -> State:
+def fit_encoders(split: Split, settings: Encoder, *upstream: Any) -> EncodersState:
     graphs = feature_graphs(split, settings.max_nodes)
     networks = [network(graph, settings).to(split.device) for graph in graphs]
-    state: State = {"settings": settings.to_dict(), "curves": {}}
+    state: EncodersState = {"settings": settings.to_dict(), "encoders": [], "curves": {}}
     if settings.rows != "none":
         X, targets = pretraining_rows(split, settings, *upstream)
         for graph, encoder in zip(graphs, networks):
@@ -78,7 +108,8 @@ def fit_encoders(split: Split, settings: Encoder, *upstream: State) -> State:
             state["curves"][f"loss/{graph['name']}"] = losses
         embedded = np.hstack([embed(encoder, X[:READOUT_ROWS], split.device) for encoder in networks])
         state["readout"] = _readout(embedded, targets[:READOUT_ROWS])
-    return state | {"encoders": [g | {"weights": weights(encoder)} for g, encoder in zip(graphs, networks)]}
+    state["encoders"] = [graph | {"weights": weights(encoder)} for graph, encoder in zip(graphs, networks)]
+    return state
 
 
 def embed(encoder: nn.Module, X: np.ndarray, device: str) -> np.ndarray:
@@ -123,7 +154,7 @@ def network(graph: State, settings: Encoder) -> GraphTransformer:
 class Encoders(nn.Module):
     """A fitted member's encoders, frozen: the model matrix -> their embeddings side by side."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: EncodersState) -> None:
         super().__init__()
         settings = Encoder(**state["settings"])
         self.networks = nn.ModuleList(restored(network(e, settings), e["weights"]) for e in state["encoders"])

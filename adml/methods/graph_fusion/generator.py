@@ -1,7 +1,6 @@
 """The class-conditional diffusion model that makes synthetic subjects."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from adml.methods.graph_fusion import copula
 from adml.models.base import Estimator
 from adml.models.preprocessing.preprocessor import Preprocessor
 from adml.models.runtime import limited, seeded
-from adml.models.settings import Count, NonNegative, Positive, default
+from adml.models.settings import Count, NonNegative, Positive, configurable, default
 from adml.models.state import State
 from adml.models.steps import Rows, Split, Step
 from adml.models.training import Training, restored, weights
@@ -24,7 +23,7 @@ LIMIT = 4.0  # normal scores are clipped to this while sampling
 VALIDATION_ROWS = 512  # noised copies of the validation subjects, drawn once
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class Generator(Training):
     # Departs from the paper, whose network ("plain") fails on wide, short tables. "residual" learns only
     # what a Gaussian copula misses; "gaussian" is that copula alone.
@@ -33,9 +32,8 @@ class Generator(Training):
     depth: Count = 2
     schedule: Literal["cosine", "linear"] = "cosine"
     timesteps: Count = 200
-    sampler: Literal["ode", "ancestral"] = (
-        "ode"  # Departs from the paper: 20 passes instead of one per time step.
-    )
+    # Departs from the paper: 20 passes instead of one per time step.
+    sampler: Literal["ode", "ancestral"] = "ode"
     sampling_steps: Count = 20
     epochs: Count = 400
     batch_size: Count | None = 256
@@ -44,13 +42,22 @@ class Generator(Training):
     patience: Count | None = 50
 
 
-def fit_generator(split: Split, settings: Generator) -> State:
-    """With `split.validation` only ranked, and used to stop the network early."""
+class GeneratorState(TypedDict, total=False):
+    settings: dict[str, Any]
+    marginals: State
+    correlation: State  # unless the denoiser is "plain"
+    curves: dict[str, list[float]]  # this and the next, unless it is "gaussian"
+    metrics: dict[str, float]
+    weights: dict[str, np.ndarray]  # if the metric "network_kept" is 1
+
+
+def fit_generator(split: Split, settings: Generator) -> GeneratorState:
+    """The validation rows are ranked among the training rows, and serve only to stop the network early."""
     rows, rng = split.train, np.random.default_rng(split.seed)
     both = [np.concatenate(pair) for pair in ((rows.raw, split.validation.raw), (rows.y, split.validation.y))]
     trains = np.arange(len(both[1])) < len(rows.y)
     z, correlation = copula.normal_scores(*copula.rank_bounds(*both), trains, rng)
-    state = {
+    state: GeneratorState = {
         "settings": settings.to_dict(),
         "marginals": copula.fit_marginals(rows.raw, rows.y, split.n_classes),
     }
@@ -63,7 +70,7 @@ def fit_generator(split: Split, settings: Generator) -> State:
     return state
 
 
-def _fit_denoiser(split: Split, settings: Generator, z: np.ndarray, z_val: np.ndarray) -> State:
+def _fit_denoiser(split: Split, settings: Generator, z: np.ndarray, z_val: np.ndarray) -> GeneratorState:
     model = _denoiser(settings, z.shape[1], split.n_classes).to(split.device)
     angles = diffusion.angles(settings.schedule, settings.timesteps).to(split.device)
 
@@ -84,9 +91,10 @@ def _fit_denoiser(split: Split, settings: Generator, z: np.ndarray, z_val: np.nd
     )
     # A residual that early stopping left at zero changes no sample, so it is neither kept nor run.
     helps = not model.residual or bool(model.out.weight.any())
-    return {"curves": curves, "metrics": {"network_kept": float(helps)}} | (
-        {"weights": weights(model)} if helps else {}
-    )
+    state: GeneratorState = {"curves": curves, "metrics": {"network_kept": float(helps)}}
+    if helps:
+        state["weights"] = weights(model)
+    return state
 
 
 def check_spread(z: np.ndarray) -> None:
@@ -100,7 +108,9 @@ def check_spread(z: np.ndarray) -> None:
         )
 
 
-def sample(state: State, n_rows: int, seed: int, device: str = "cpu") -> tuple[np.ndarray, np.ndarray]:
+def sample(
+    state: GeneratorState, n_rows: int, seed: int, device: str = "cpu"
+) -> tuple[np.ndarray, np.ndarray]:
     """A complete raw matrix, and class positions in equal numbers."""
     y = np.arange(n_rows) % len(state["marginals"]["values"])
     with seeded(seed, device):
@@ -119,11 +129,11 @@ def with_blanks(raw: np.ndarray, y: np.ndarray, real: Rows, rng: np.random.Gener
 
 
 @torch.no_grad()
-def _scores(state: State, y: np.ndarray, device: str) -> np.ndarray:
+def _scores(state: GeneratorState, y: np.ndarray, device: str) -> np.ndarray:
     settings = Generator(**state["settings"])
     n_classes, n_columns, _ = state["marginals"]["values"].shape
     x = torch.randn(len(y), n_columns, device=device)
-    if "weights" in state:
+    if settings.denoiser != "gaussian" and state["metrics"]["network_kept"]:
         model = restored(_denoiser(settings, n_columns, n_classes), state["weights"]).to(device)
         steps = torch.linspace(settings.timesteps - 1, 0, min(settings.sampling_steps, settings.timesteps))
         path = diffusion.angles(settings.schedule, settings.timesteps)[steps.round().long().flip(0)].to(
@@ -134,7 +144,7 @@ def _scores(state: State, y: np.ndarray, device: str) -> np.ndarray:
         parts = zip(x.split(size), torch.as_tensor(y, device=device).split(size))
         x = torch.cat([sampler(model, part, labels, path, LIMIT) for part, labels in parts])
     z = x.cpu().numpy()
-    if "correlation" in state:
+    if settings.denoiser != "plain":
         z = copula.scaled(z, state["correlation"], 0.5) / copula.spread(state["correlation"])
     return z
 
@@ -146,9 +156,21 @@ def _denoiser(settings: Generator, n_columns: int, n_classes: int) -> diffusion.
     )
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class TabularDiffusion(Estimator):
-    """Makes synthetic subjects like those of a table. They are not anonymous: guard them like the table."""
+    """Makes synthetic subjects like those of a table. They are not anonymous: guard them like the table.
+
+    Parameters
+    ----------
+    generator
+        The diffusion model: its `denoiser`, `schedule`, `sampler` and training.
+
+    `Estimator` describes the other parameters.
+
+    Examples
+    --------
+    >>> synthetic, labels = TabularDiffusion().fit(X, y).sample(500)
+    """
 
     generator: Generator = default(Generator())
 
@@ -158,12 +180,11 @@ class TabularDiffusion(Estimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         with limited(self.threads):
             data = self.prepare(X, y, groups)
-            cache: dict = {}
-            members = [data.states([self.step()], i, cache)[0] for i in range(len(data.indices))]
-        return self.restore(data.table, data.classes, members)
+        (members,) = data.fit_members([self.step()], self.n_jobs, self.threads).values()
+        return self.restore(data.preprocessor, data.target.classes, list(members.values()))
 
-    def restore(self, table: Preprocessor, classes: Any, members: list[State]) -> Self:
-        self.table_, self.classes_, self.members_ = table, np.asarray(classes), members
+    def restore(self, preprocessor: Preprocessor, classes: Any, members: list[Any]) -> Self:
+        self.preprocessor_, self.classes_, self.members_ = preprocessor, np.asarray(classes), members
         return self
 
     def sample(self, n: int, *, random_state: int | None = None) -> tuple[pd.DataFrame, np.ndarray]:
@@ -177,4 +198,4 @@ class TabularDiffusion(Estimator):
         share = -(-n // (len(self.members_) * n_classes)) * n_classes
         parts = [sample(member, share, int(rng.integers(2**31))) for member in self.members_]
         raw, y = (np.concatenate(arrays)[:n] for arrays in zip(*parts))
-        return self.table_.decode(raw), self.classes_[y]
+        return self.preprocessor_.decode(raw), self.classes_[y]

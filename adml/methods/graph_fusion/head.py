@@ -1,19 +1,20 @@
 """The network that fuses the frozen embeddings, fitted on real subjects."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NotRequired
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from adml.methods.graph_fusion.encoders import Encoders, embed
-from adml.models.settings import Count, NonNegative, Positive, Rate
-from adml.models.state import State
+from adml.methods.graph_fusion.encoders import Encoders, EncodersState, embed
+from adml.models.settings import Count, NonNegative, Positive, Rate, configurable
 from adml.models.steps import Split
-from adml.models.training import Training, fit_network, restored, weights
+from adml.models.training import NetworkState, Training, fit_network, restored, weights
 from adml.nn.layers import mlp
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class Head(Training):
     widths: tuple[Count, ...] = (64,)
     dropout: Rate = 0.2
@@ -47,7 +48,12 @@ def _zeroed(layer: nn.Module) -> nn.Module:
     return layer
 
 
-def fit_head(split: Split, settings: Head, pretrained: State) -> State:
+class HeadState(NetworkState):
+    classes: int
+    encoders: NotRequired[dict[str, np.ndarray]]  # their weights, with `fine_tune`
+
+
+def fit_head(split: Split, settings: Head, pretrained: EncodersState) -> HeadState:
     encoders = Encoders(pretrained).to(split.device)
     train, validation = (
         replace(rows, X=embed(encoders, rows.X, split.device)) for rows in (split.train, split.validation)
@@ -55,12 +61,16 @@ def fit_head(split: Split, settings: Head, pretrained: State) -> State:
     head = HeadNetwork(train.X.shape[1], split.n_classes, settings)
     head.centre = torch.from_numpy(train.X.mean(0))
     head.gain = torch.tensor(1 / (float(train.X.std(0).mean()) + 1e-6))
-    if settings.warm_start and "readout" in pretrained:
+    if settings.warm_start and pretrained["settings"]["rows"] != "none":
         restored(head.readout, pretrained["readout"])
         _zeroed(head.classify[-1])
-    if settings.fine_tune:
-        state = fit_network(split, nn.Sequential(encoders.requires_grad_(), head), settings)
-        state |= {"weights": weights(head), "encoders": weights(encoders)}
-    else:
+    if not settings.fine_tune:
         state = fit_network(replace(split, train=train, validation=validation), head, settings)
-    return state | {"classes": split.n_classes}
+        return {**state, "classes": split.n_classes}
+    curves = fit_network(split, nn.Sequential(encoders.requires_grad_(), head), settings)["curves"]
+    return {
+        "weights": weights(head),
+        "curves": curves,
+        "encoders": weights(encoders),
+        "classes": split.n_classes,
+    }

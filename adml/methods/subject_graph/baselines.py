@@ -1,20 +1,18 @@
 """Baselines that are standard graph networks on the subject graph."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.functional import cross_entropy
 
 from adml.errors import UserError
-from adml.methods.subject_graph.graph import GraphTraining, SubjectGraph, fit_graph, health
+from adml.methods.subject_graph.graph import PLAIN_GRAPH_SPACE, GraphTraining, SubjectGraph, fit_graph, health
 from adml.methods.subject_graph.neighbours import Points
 from adml.models.base import Classifier
 from adml.models.runtime import Scorer
-from adml.models.settings import default
+from adml.models.settings import configurable, default
 from adml.models.state import State
 from adml.models.steps import Split, Step
 from adml.models.training import restored, weights
@@ -53,16 +51,16 @@ def _graph(subjects: SubjectGraph, X: np.ndarray | None, kind: str, device: str 
 def fit_population(kind: str, split: Split, settings: GraphTraining) -> State:
     points = Points(split.train.X)
     state = fit_graph(points, settings.graph, settings.degree)
-    subjects = SubjectGraph(points, state)
+    subjects = SubjectGraph(points, settings.graph, state)
     own, held_out = (_graph(subjects, X, kind, split.device) for X in (None, split.validation.X))
     y, y_val = split.tensor(split.train.y), split.tensor(split.validation.y)
     network = _network(kind, settings, split.train.X.shape[1], split.n_classes).to(split.device)
     curves = train(
         network,
-        lambda batch: cross_entropy(network(own)[0][batch], y[batch]),
+        lambda batch: split.target.loss(network(own)[0][batch], y[batch]),
         len(y),
         settings,
-        lambda: cross_entropy(network(held_out, network(own)[1])[0], y_val),
+        lambda: split.target.loss(network(held_out, network(own)[1])[0], y_val),
     )
     return {
         "weights": weights(network),
@@ -73,13 +71,27 @@ def fit_population(kind: str, split: Split, settings: GraphTraining) -> State:
     }
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class GCNClassifier(Classifier):
-    """Two graph convolutions (Kipf and Welling)."""
+    """Two graph convolutions on the subject graph (Kipf and Welling). It keeps the training rows.
+
+    Parameters
+    ----------
+    network
+        The subject `graph` and its `degree`, the layers' `width` and `dropout`, and how they are trained.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = GCNClassifier().set_params(network__degree=10).fit(X, y)
+    """
 
     network: GraphTraining = default(GraphTraining())
     kind = "gcn"
     scores_against_rows: ClassVar[bool] = True
+
+    search_space = {"network": PLAIN_GRAPH_SPACE}
 
     def steps(self) -> tuple[Step, ...]:
         if self.kind == "dirgnn" and self.network.graph != "nearest":
@@ -88,10 +100,10 @@ class GCNClassifier(Classifier):
             )
         return (Step(self.kind, partial(fit_population, self.kind), self.network, per_subject=True),)
 
-    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+    def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
         assert rows is not None
         (state,) = states
-        subjects = SubjectGraph(Points(rows), state["graph"])
+        subjects = SubjectGraph(Points(rows), self.network.graph, state["graph"])
         network = restored(
             _network(self.kind, self.network, rows.shape[1], state["classes"]), state["weights"]
         )
@@ -100,14 +112,38 @@ class GCNClassifier(Classifier):
 
 
 class GATClassifier(GCNClassifier):
-    """Two graph attention layers (Velickovic et al.)."""
+    """Two graph attention layers on the subject graph (Velickovic et al.). It keeps the training rows.
+
+    Parameters
+    ----------
+    network
+        The subject `graph` and its `degree`, the layers' `width` and `dropout`, and how they are trained.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = GATClassifier().set_params(network__degree=10).fit(X, y)
+    """
 
     kind = "gat"
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class DirGNNClassifier(GCNClassifier):
-    """Two layers with separate weights for each direction of the k-nearest graph (Rossi et al.)."""
+    """Two layers with weights for each direction of the k-nearest graph (Rossi et al.). It keeps the rows.
+
+    Parameters
+    ----------
+    network
+        The subject `graph` and its `degree`, the layers' `width` and `dropout`, and how they are trained.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = DirGNNClassifier().set_params(network__degree=10).fit(X, y)
+    """
 
     network: GraphTraining = default(GraphTraining(epochs=60, patience=None, anneal=True, weight_decay=3.0))
     kind = "dirgnn"

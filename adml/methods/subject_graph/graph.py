@@ -5,7 +5,6 @@ joint graph, one patient's risk would depend on the others in the request.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -13,14 +12,21 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from adml.methods.subject_graph.neighbours import Points
-from adml.models.settings import Count, NonNegative, Positive, Rate
+from adml.models.settings import Count, NonNegative, Positive, Rate, configurable, evenly, log_scale
 from adml.models.state import State
 from adml.models.training import Training
 
 Kind = Literal["nearest", "threshold"]
+GRAPH_SPACE = {
+    "degree": log_scale(3, 40),
+    "width": [16, 32, 64],
+    "dropout": evenly(0, 0.6),
+    "lr": log_scale(3e-3, 5e-2),
+}
+PLAIN_GRAPH_SPACE = GRAPH_SPACE | {"input_dropout": evenly(0, 0.6), "weight_decay": log_scale(1e-3, 5)}
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class GraphTraining(Training):
     """The settings that all networks on a subject graph have."""
 
@@ -51,8 +57,8 @@ def fit_graph(points: Points, kind: Kind, degree: int) -> State:
 class SubjectGraph:
     """A fitted graph beside its training rows."""
 
-    def __init__(self, points: Points, state: State) -> None:
-        self.points, self.state = points, state
+    def __init__(self, points: Points, kind: Kind, state: State) -> None:
+        self.points, self.kind, self.state = points, kind, state
         self.links: np.ndarray = state["links"].astype(np.int64)
 
     def join(self, x: np.ndarray) -> np.ndarray:
@@ -61,7 +67,7 @@ class SubjectGraph:
 
     def join_at(self, rows: np.ndarray, d2: np.ndarray) -> np.ndarray:
         """The same for one of `Points.blocks`."""
-        if "cut" not in self.state:
+        if self.kind == "nearest":
             return _nearest(rows, d2, self.state["degree"])[0]
         return _where(rows, _affinities(d2, self.state) > self.state["cut"])
 

@@ -1,23 +1,39 @@
 """MFF-GCN: diffusion maps of the subjects at several scales, then a fused graph network."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from torch.nn.utils import parameters_to_vector
 
 from adml.errors import UserError
 from adml.methods.relevance import relevance
 from adml.methods.subject_graph.diffusion_map import fit_maps, nystrom
-from adml.methods.subject_graph.graph import GraphTraining, SubjectGraph, fit_graph, health
+from adml.methods.subject_graph.graph import (
+    GRAPH_SPACE,
+    PLAIN_GRAPH_SPACE,
+    GraphTraining,
+    Kind,
+    SubjectGraph,
+    fit_graph,
+    health,
+)
 from adml.methods.subject_graph.neighbours import Points
-from adml.models.base import Classifier
+from adml.models.base import Classifier, Family
 from adml.models.runtime import Scorer
-from adml.models.settings import Count, NonNegative, Positive, Rate, Settings, default
+from adml.models.settings import (
+    Count,
+    NonNegative,
+    Positive,
+    Rate,
+    Settings,
+    configurable,
+    default,
+    evenly,
+    log_scale,
+)
 from adml.models.state import State
 from adml.models.steps import Split, Step
 from adml.models.training import restored, weights
@@ -25,8 +41,10 @@ from adml.nn.mffgcn import MFFGCN, Branch, View
 from adml.nn.propagation import Edges
 from adml.nn.training import train
 
+MAP_SPACE = {"dimensions": log_scale(4, 64), "time": evenly(1, 4)}
 
-@dataclass(kw_only=True, repr=False, eq=False)
+
+@configurable
 class Maps(Settings):
     neighbours: tuple[Count, ...] = (20, 80)  # a map, and a branch, for each count
     dimensions: Count = 16
@@ -36,7 +54,7 @@ class Maps(Settings):
     relevance: NonNegative = 1.0
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class Network(GraphTraining):
     metric: bool = True  # each map gets a graph of its own with learned weights, not the subject graph
     features: bool = True  # a branch on the features themselves
@@ -87,13 +105,15 @@ class Views:
         self.graph_of = {name: name if settings.metric else "features" for name in self.inputs}
         if not settings.features:
             del self.graph_of["features"]
-        self.states: State = graphs or {
-            name: fit_graph(
-                points[name], settings.graph if name == "features" else "nearest", settings.degree
-            )
-            for name in dict.fromkeys(self.graph_of.values())
+        kinds: dict[str, Kind] = {
+            name: settings.graph if name == "features" else "nearest" for name in self.graph_of.values()
         }
-        self.graphs = {name: SubjectGraph(points[name], state) for name, state in self.states.items()}
+        self.states: State = graphs or {
+            name: fit_graph(points[name], kind, settings.degree) for name, kind in kinds.items()
+        }
+        self.graphs = {
+            name: SubjectGraph(points[name], kinds[name], state) for name, state in self.states.items()
+        }
 
     def training(self, device: str = "cpu") -> list[View]:
         return self._views(self.inputs, {name: graph.links for name, graph in self.graphs.items()}, device)
@@ -157,9 +177,9 @@ def fit_mffgcn(split: Split, settings: Network, maps: State) -> State:
 
     def loss(batch: Tensor) -> Tensor:
         output, labels = network(own), y[batch]
-        value = cross_entropy(output.logits[batch], labels)
+        value = split.target.loss(output.logits[batch], labels)
         if settings.branch_loss and len(own) > 1:
-            each = cross_entropy(output.votes[batch].flatten(0, 1), labels.repeat_interleave(len(own)))
+            each = split.target.loss(output.votes[batch].flatten(0, 1), labels.repeat_interleave(len(own)))
             value = value + settings.branch_loss * each
         if settings.penalty:
             flat = parameters_to_vector(costs)
@@ -167,7 +187,7 @@ def fit_mffgcn(split: Split, settings: Network, maps: State) -> State:
         return value
 
     def validate() -> Tensor:
-        return cross_entropy(network(held_out, network(own).sent).logits, y_val)
+        return split.target.loss(network(held_out, network(own).sent).logits, y_val)
 
     curves = train(network, loss, len(y), settings, validate)
     with torch.no_grad():
@@ -185,13 +205,38 @@ def fit_mffgcn(split: Split, settings: Network, maps: State) -> State:
     }
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class MFFGCNClassifier(Classifier):
-    """A multi-scale feature fusion GCN over subjects. It keeps the training rows, to link new subjects to."""
+    """A multi-scale feature fusion GCN over subjects. It keeps the training rows, to link new subjects to.
+
+    Parameters
+    ----------
+    maps
+        The diffusion maps: their counts of `neighbours`, `dimensions`, `time` and `relevance`.
+    network
+        The branches, their graphs and their training. docs/mffgcn.md describes each setting.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = MFFGCNClassifier().set_params(maps__neighbours=(10, 50)).fit(X, y)
+    """
 
     maps: Maps = default(Maps())
     network: Network = default(Network())
     scores_against_rows: ClassVar[bool] = True
+
+    family: ClassVar[Family] = "fusion"
+    stage = "mffgcn"
+    search_space = {
+        "maps": {
+            "neighbours": [[5, 20], [10, 50], [20, 80], [40, 120], [10, 30, 90]],
+            **MAP_SPACE,
+            "relevance": evenly(0, 2),
+        },
+        "network": {**GRAPH_SPACE, "penalty": log_scale(0.1, 10)},
+    }
 
     def steps(self) -> tuple[Step, ...]:
         if not self.maps.neighbours and not self.network.features:
@@ -201,7 +246,7 @@ class MFFGCNClassifier(Classifier):
         maps = Step("diffusion_maps", fit_diffusion_maps, self.maps, per_subject=True)
         return maps, Step("mffgcn", fit_mffgcn, self.network, needs=(maps,), per_subject=True)
 
-    def scorer(self, rows: np.ndarray | None, *states: State) -> Scorer:
+    def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
         assert rows is not None
         maps, state = states
         views = Views(rows, maps, self.network, state["graphs"])
@@ -210,11 +255,32 @@ class MFFGCNClassifier(Classifier):
         return lambda X: network(views.new(X), heard).logits.numpy()
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class DMGCNClassifier(MFFGCNClassifier):
-    """A plain GCN on one diffusion map, over the subject graph."""
+    """A plain GCN on one diffusion map, over the subject graph. It keeps the training rows.
+
+    Parameters
+    ----------
+    maps
+        The diffusion maps: their counts of `neighbours`, `dimensions`, `time` and `relevance`.
+    network
+        The branches, their graphs and their training. docs/mffgcn.md describes each setting.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = DMGCNClassifier().set_params(maps__dimensions=8).fit(X, y)
+    """
 
     maps: Maps = default(Maps(neighbours=(50,), relevance=0.0))
     network: Network = default(
         Network(metric=False, features=False, root=False, penalty=0.0, **GraphTraining().get_params())
     )
+
+    family = "network"
+    stage = "baselines"
+    search_space = {
+        "maps": {"neighbours": [[10], [20], [50], [100]], **MAP_SPACE},
+        "network": PLAIN_GRAPH_SPACE,
+    }

@@ -58,9 +58,9 @@ def fit(raw: np.ndarray, sites: np.ndarray, measured: np.ndarray, covariates: np
 def harmonise(raw: np.ndarray, sites: np.ndarray, covariates: np.ndarray, state: State) -> np.ndarray:
     """Remove each known site's shift and scale. Rows from any other site are left as they are."""
     raw = raw.copy()
-    for k, name in enumerate(state["sites"] if "mean" in state else ()):
+    for k, name in enumerate(state["sites"] if len(state["columns"]) else ()):
         cells = np.ix_(own := sites == name, state["columns"])
-        expected = state["mean"] + (covariates[own] @ state["slopes"] if covariates.size else 0)
+        expected = state["mean"] + covariates[own] @ state["slopes"]
         raw[cells] = (raw[cells] - expected - state["shift"][k]) / state["scale"][k] + expected
     return raw
 

@@ -6,15 +6,17 @@
 
 import re
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from pydantic import TypeAdapter
+from scipy.sparse import issparse
 from sklearn.impute import KNNImputer
+from sklearn.utils import check_array
 
 from adml.data.building.covariates import likely_columns
 from adml.data.layout import Layout
@@ -23,7 +25,7 @@ from adml.data.reading.cells import DASHES, dash_is_an_answer, spelling, to_text
 from adml.data.reading.numbers import limits_collide, numeric_columns, parse, to_numbers
 from adml.errors import UserError, did_you_mean
 from adml.models.preprocessing import column_stats, combat
-from adml.models.settings import Positive, Settings
+from adml.models.settings import Positive, Settings, configurable
 from adml.models.state import State
 
 MAX_CATEGORIES = 20
@@ -31,8 +33,10 @@ CACHED_CELLS = 2**16
 FAR = 10  # in standard deviations: further than this from the training mean is flagged
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@configurable
 class Preprocessing(Settings):
+    """How blanks are filled and columns scaled. docs/methods.md describes each setting."""
+
     # Departs from the paper, whose k-nearest imputation has to keep the training rows.
     imputation: Literal["median", "knn"] = "median"
     # Departs from the paper: normalising regions within a subject removes global atrophy.
@@ -42,10 +46,26 @@ class Preprocessing(Settings):
     combat: bool = False
 
 
+class PreprocessorState(TypedDict, total=False):
+    """`Preprocessor.fit` fills it in from the top."""
+
+    layout: dict[str, Any]
+    settings: dict[str, Any]
+    categories: dict[str, list[str]]  # of each text column
+    reach: np.ndarray | float  # each column's largest plausible size
+    covariates: State  # how ComBat reads age and sex, by column; empty without it
+    combat: State  # where the settings ask for it
+    usual: np.ndarray  # each column's mean and spread, (2, columns)
+    fill: np.ndarray  # this and the next two are by feature
+    centre: np.ndarray
+    gain: np.ndarray
+    donors: np.ndarray  # the training rows, for kNN imputation
+
+
 class Preprocessor:
     """What was learned about the columns, from training subjects only."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: PreprocessorState) -> None:
         self.state = state
         self.layout: Layout = TypeAdapter(Layout).validate_python(state["layout"])
         self.settings = Preprocessing(**state["settings"])
@@ -63,36 +83,43 @@ class Preprocessor:
         text = {
             c: found for c in layout.columns if (found := _categories(frame[c], c in layout.text)) is not None
         }
-        table = cls({"layout": asdict(layout), "settings": settings.to_dict(), "categories": text})
-        state = table.state
-        raw = table.encode(frame)
-        state["reach"] = np.where(np.isin(table.columns, layout.unbounded), np.inf, reach(raw))
+        state: PreprocessorState = {"layout": asdict(layout), "settings": settings.to_dict()}
+        state |= {"categories": text, "reach": np.inf, "covariates": {}}
+        preprocessor = cls(state)
+        raw = preprocessor.as_written(frame)
+        state["reach"] = np.where(np.isin(preprocessor.columns, layout.unbounded), np.inf, reach(raw))
         raw[np.abs(raw) > state["reach"]] = np.nan
         if settings.combat:
             state["covariates"] = _covariate_codes(frame, layout)
-            measured = ~table.is_text & ~np.isin(table.columns, list(combat.clinical_columns(layout)))
-            sites, covariates = table._sites(frame), table._covariates(frame)
+            measured = ~preprocessor.is_text & ~np.isin(
+                preprocessor.columns, list(combat.clinical_columns(layout))
+            )
+            sites, covariates = preprocessor._sites(frame), preprocessor._covariates(frame)
             state["combat"] = combat.fit(column_stats.winsorised(raw), sites, measured, covariates)
-            raw = table.encode(frame)
+            raw = preprocessor.encode(frame)
         tame = column_stats.winsorised(raw)
         state["usual"] = column_stats.moments(tame)
-        wide = table._widen(tame)
+        wide = preprocessor._widen(tame)
         wide = column_stats.winsorised(wide) if settings.per_subject else wide
         centre, spread = np.nan_to_num(column_stats.moments(wide))
         # An indicator's mean is the neutral stand-in for a blank; a skewed number's is not.
-        fill = np.where(table.is_text[table.source], centre, column_stats.medians(wide))
+        fill = np.where(preprocessor.is_text[preprocessor.source], centre, column_stats.medians(wide))
         varies = spread > 1e-12 * np.abs(centre)
         gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
         state |= {"fill": np.nan_to_num(fill), "centre": centre, "gain": gain}
         if settings.imputation == "knn":
             state["donors"] = ((wide - centre) * gain).astype(np.float32)
-        return table
+        return preprocessor
 
     @property
     def inputs(self) -> list[str]:
         """The columns that new rows must have."""
         site = [self.layout.site] if self.settings.combat and self.layout.site else []
-        return list(dict.fromkeys([*self.columns, *site, *self.state.get("covariates", ())]))
+        return list(dict.fromkeys([*self.columns, *site, *self.state["covariates"]]))
+
+    @property
+    def holds_rows(self) -> bool:
+        return self.settings.imputation == "knn"
 
     def features(self, column: str) -> list[int]:
         """Where a column lies in the model matrix."""
@@ -104,8 +131,15 @@ class Preprocessor:
 
     def encode_and_flag(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The raw matrix, and which of its cells were implausible."""
+        raw = self.as_written(frame)
+        raw[wild := np.abs(raw) > self.state["reach"]] = np.nan
+        if self.settings.combat:
+            raw = combat.harmonise(raw, self._sites(frame), self._covariates(frame), self.state["combat"])
+        return raw, wild
+
+    def as_written(self, frame: pd.DataFrame) -> np.ndarray:
+        """The raw matrix before implausible values are blanked and sites harmonised."""
         _require(frame, self.columns)
-        design = (self._sites(frame), self._covariates(frame)) if "combat" in self.state else None
         frame = frame[self.columns]
         raw = np.empty(frame.shape)
         plain = numeric_columns(frame) & ~self.is_text
@@ -117,8 +151,7 @@ class Preprocessor:
                 raw[:, j] = [_code(word, codes) for word in words(values.tolist(), DASHES & codes.keys())]
             else:
                 raw[:, j] = to_numbers(values)
-        raw[wild := np.abs(raw) > self.state.get("reach", np.inf)] = np.nan
-        return combat.harmonise(raw, *design, self.state["combat"]) if design else raw, wild
+        return raw
 
     def transform(self, raw: np.ndarray) -> np.ndarray:
         """The model matrix, (rows, features), float32 and complete."""
@@ -128,7 +161,7 @@ class Preprocessor:
         size = max(64, CACHED_CELLS // len(centre))
         for start in range(0, len(raw), size):
             scaled = np.clip((self._widen(raw[start : start + size]) - centre) * gain, -limit, limit)
-            if "donors" in self.state:
+            if self.holds_rows:
                 scaled = self._imputer.transform(scaled)
             X[start : start + size] = np.where(np.isnan(scaled), fill, scaled)
         return X
@@ -150,7 +183,7 @@ class Preprocessor:
         """For each text column, the site included, which rows hold a value that training did not teach."""
         blank = {c: np.isnan(raw[:, j]) for j, c in enumerate(self.columns) if c in self.categories}
         found = {c: rows & frame[c].notna().to_numpy() for c, rows in blank.items() if rows.any()}
-        if self.layout.site and "combat" in self.state:
+        if self.layout.site and self.settings.combat:
             found[self.layout.site] = ~np.isin(self._sites(frame), self.state["combat"]["sites"])
         return found
 
@@ -164,19 +197,19 @@ class Preprocessor:
         blank = rng.random(raw.shape) < np.resize([0, 0.4, 0], (n_rows, 1))
         blank[:, np.isfinite(mean).argmax()] = False  # a row needs one value
         rows = self.decode(np.where(blank, np.nan, raw)).reindex(columns=self.inputs)
-        if sites := self.state.get("combat", {}).get("sites"):
+        if self.settings.combat and (sites := self.state["combat"]["sites"]):
             rows[self.layout.site] = np.resize(sites, n_rows)
         return rows
 
     def _sites(self, frame: pd.DataFrame) -> np.ndarray:
         if self.layout.site is None:
-            raise UserError("ComBat needs a site column. Name it with --site, or in the cohort file.")
+            raise UserError("ComBat needs a site column. Name it as the cohort's site.")
         _require(frame, [self.layout.site])
         return to_text(frame[self.layout.site]).str.casefold().fillna("").to_numpy(str)
 
     def _covariates(self, frame: pd.DataFrame) -> np.ndarray:
         """Age and sex, centred, with 0 for a blank: (rows, covariates)."""
-        coded = self.state.get("covariates", {})
+        coded = self.state["covariates"]
         _require(frame, list(coded))
         values = [_covariate(frame[column], own["word"]) - own["centre"] for column, own in coded.items()]
         return np.nan_to_num(np.reshape(values, (len(coded), len(frame))).T)
@@ -235,6 +268,10 @@ def _covariate_codes(frame: pd.DataFrame, layout: Layout) -> State:
 
 
 def as_frame(X: Any) -> pd.DataFrame:
+    if issparse(X):
+        raise UserError("Sparse matrices are not supported. Call toarray() first.")
+    if hasattr(X, "__array__") and not hasattr(X, "columns"):
+        X = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
     frame = frame.set_axis(frame.columns.astype(str), axis=1)
     if frame.columns.has_duplicates:

@@ -5,22 +5,34 @@ from collections.abc import Sequence
 from typing import Any
 
 from adml.engine.experiment import Experiment
-from adml.engine.results import Result, upstream
+from adml.engine.results import Result, behind
 from adml.methods import catalog
+from adml.models.products import Sampler
 from adml.models.settings import dotted
 from adml.report.evidence import Chosen, Evidence, Predictions
 from adml.stages.choice import Choice
 
-SPACES = {"generator": "features", "encoder": "embedding"}
-PLUMBING = ("layout", "device", "threads", "random_state")  # stated elsewhere, or no choice of method
+PLUMBING = (
+    "layout",
+    "device",
+    "n_jobs",
+    "threads",
+    "random_state",
+)  # stated elsewhere, or no choice of method
 
 
 def described(method: str, settings: dict[str, Any]) -> dict[str, Any]:
     """The fields of a `Predictions` that its method and settings decide."""
-    own, defaults = dotted(settings | {"layout": None}), dotted(catalog.create(method).to_dict())
+    own, defaults = dotted(settings | {"layout": None}), dotted((plain := catalog.create(method)).to_dict())
     del own["layout"]
     changed = [n for n, value in own.items() if n not in PLUMBING and (n, value) not in defaults.items()]
-    return {"method": method, "settings": own, "changed": changed, "specificity": settings["specificity"]}
+    return {
+        "method": method,
+        "family": plain.family,
+        "settings": own,
+        "changed": changed,
+        "specificity": settings["specificity"],
+    }
 
 
 def _curves(results: Sequence[Result]) -> dict[str, list[dict[str, list[float]]]]:
@@ -38,11 +50,9 @@ def _curves(results: Sequence[Result]) -> dict[str, list[dict[str, list[float]]]
 
 def _model(experiment: Experiment, result: Result) -> Predictions:
     p, decisions = result.out_of_fold(experiment)
-    behind = {kind: own for kind in SPACES if (own := upstream(experiment, result, kind))}
-    # A stack has no curves of its own, and leaves its generator's to the model that it got it from.
-    trained = (
-        [behind["generator"], result] if "generator" in behind and result.folds[0]["curves"] else [result]
-    )
+    upstream = behind(experiment, result)
+    # A blend has no curves of its own, and leaves those of its samplers to the model that it got them from.
+    samplers = [own for own in upstream if isinstance(own.product, Sampler) and result.folds[0]["curves"]]
     return Predictions(
         label=result.label,
         probabilities=p,
@@ -50,8 +60,8 @@ def _model(experiment: Experiment, result: Result) -> Predictions:
         flagged=result.flagged(experiment),
         ablation=result.ablation,
         tuned=len(result.settings) > 1,
-        curves=_curves(trained),
-        distances={SPACES[kind]: own.metrics for kind, own in behind.items()},
+        curves=_curves([*samplers, result]),
+        distances={own.product.space: own.metrics for own in upstream},
         **described(result.method, result.settings[-1]),
     )
 

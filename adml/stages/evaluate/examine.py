@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from adml.data.layout import Layout
-from adml.engine import outcomes
 from adml.engine.experiment import Experiment
-from adml.engine.jobs import Job
 from adml.engine.results import Result
+from adml.engine.scheduler import run_jobs
 from adml.evaluation.importance import summarise
 from adml.evaluation.subgroups import one_per_person
+from adml.models.products import sampler_of
 from adml.report.evidence import Evidence, Part, Reliance, Synthetic
 from adml.stages.evaluate import examine_jobs
 
@@ -66,23 +66,23 @@ def examine(
     for fold, rows in held_out.items():
         estimator = champion.for_fold(fold)
         work = partial(examine_jobs.effects, columns_of, rows, len(rows) / n_subjects)
-        scoring.append(Job(champion.label, estimator, fold, estimator.outputs(), work))
+        scoring.append(experiment.job(champion.label, estimator, fold, estimator.outputs(), work))
 
     maker = next(
-        (m for m in (evidence.champion, *evidence.ranked) if "generator" in by_label[m.label].upstream), None
+        (m for m in (evidence.champion, *evidence.ranked) if sampler_of(by_label[m.label].estimator)), None
     )
     if maker:
         model = by_label[maker.label].model(experiment)
         for fold in list(held_out)[:MAX_FIDELITY_FOLDS]:
-            if steps := outcomes.steps(model.for_fold(fold), "generator"):
-                check = partial(examine_jobs.synthetic_checks, fold)
-                checking.append(Job(model.label, model.for_fold(fold), fold, steps, check))
+            if sampler := sampler_of(estimator := model.for_fold(fold)):
+                check = partial(examine_jobs.synthetic_checks, sampler, fold)
+                checking.append(experiment.job(model.label, estimator, fold, sampler.steps, check))
 
-    done = {id(job): outcome for job, outcome in experiment.run(scoring + checking, "Examining the models")}
+    done = dict(run_jobs(experiment, scoring + checking, "Examining the models"))
     importance: Reliance = {}
-    for (parts, _), effects in zip(levels, zip(*(done[id(job)] for job in scoring))):
+    for (parts, _), effects in zip(levels, zip(*(done[job] for job in scoring))):
         importance |= zip(parts, summarise(np.concatenate(effects, axis=1)))
     if not maker:
         return importance, None
     columns = model.estimator.layout_for(experiment.cohort.X).columns
-    return importance, Synthetic(maker, columns, [found for job in checking if (found := done[id(job)])])
+    return importance, Synthetic(maker, columns, [found for job in checking if (found := done[job])])

@@ -9,20 +9,20 @@ import numpy as np
 from adml.data.cohort import Cohort, safe_name
 from adml.data.reading.cells import key
 from adml.data.splits import Fold
-from adml.engine import origins
 from adml.engine.plan import Report
-from adml.errors import UserError
+from adml.errors import UserError, option
 from adml.evaluation.shift import shifts
-from adml.models import state
+from adml.models.keys import digest
 from adml.report import PAGE
 from adml.report.build import write_report
 from adml.report.evidence import Evidence, Predictions
 from adml.serving.served import ServedClassifier
+from adml.stages import origins
 from adml.stages.evaluate.evidence import described
 from adml.stages.evaluate.overlap import check_overlap
-from adml.stages.evaluate.report import HOME, publish, report_key
-from adml.tracking import registry
+from adml.stages.evaluate.report import publish, report_key
 from adml.tracking.runs import Runs
+from adml.tracking.store import Store
 
 
 def _in_model_order(cohort: Cohort, classes: list[str]) -> Cohort:
@@ -30,7 +30,7 @@ def _in_model_order(cohort: Cohort, classes: list[str]) -> Cohort:
     own = {key(name): name for name in cohort.classes}
     if set(own) != set(map(key, classes)):
         remedy = (
-            f"Add --task {'-'.join(classes[::-1])}."
+            f"Add {option('task', '-'.join(classes[::-1]))}."
             if set(own) > set(map(key, classes))
             else "Give its labels the model's names under 'classes:' in a cohort file."
         )
@@ -42,7 +42,7 @@ def _in_model_order(cohort: Cohort, classes: list[str]) -> Cohort:
 
 
 def _require_inputs(cohort: Cohort, served: ServedClassifier) -> None:
-    absent = {key(column) for column in served.table.inputs if column not in cohort.X}
+    absent = {key(column) for column in served.preprocessor.inputs if column not in cohort.X}
     for column, reason in cohort.left_out.items():
         if key(column) in absent:
             raise UserError(
@@ -51,41 +51,38 @@ def _require_inputs(cohort: Cohort, served: ServedClassifier) -> None:
             )
 
 
-def classifier(model_uri: str) -> ServedClassifier:
-    served = registry.load(model_uri)
-    if not isinstance(served, ServedClassifier):
-        raise UserError(f"{model_uri} is a {served.kind}. Name a classifier.")
-    return served
-
-
 def evaluate_outside(
-    cohort: Cohort, served: ServedClassifier, model_uri: str, prevalence: float = Report().prevalence
+    store: Store,
+    cohort: Cohort,
+    served: ServedClassifier,
+    model_uri: str,
+    prevalence: float = Report().prevalence,
 ) -> dict[str, Any]:
     """The scores, the shifted columns and the report's path, as plain data. The report is logged as a run.
 
     The cohort must have been loaded with the model's recipe.
     """
-    cohort, table, rows = (
-        _in_model_order(origins.under_own_name(cohort), served.classes),
-        served.table,
+    cohort, preprocessor, rows = (
+        _in_model_order(origins.under_own_name(store, cohort), served.classes),
+        served.preprocessor,
         cohort.X,
     )
     _require_inputs(cohort, served)
-    raw = table.encode(rows)
-    checked, overlap = check_overlap(served, cohort)
+    raw = preprocessor.encode(rows)
+    checked, overlap = check_overlap(store, served, cohort)
     if n := int(np.isnan(raw).all(axis=1).sum()):
         raise UserError(f"In '{cohort.name}', {n:,} rows have no value that the model knows. Remove them.")
-    if n := int(np.sum(table.unseen(rows, raw).get(table.layout.site or "", 0))):
+    if n := int(np.sum(preprocessor.unseen(rows, raw).get(preprocessor.layout.site or "", 0))):
         raise UserError(
             f"The model harmonises sites by ComBat, and {n:,} rows of '{cohort.name}' are from sites that it "
             "has not seen, or from none. Validate a model that was fitted without ComBat."
         )
-    centres, scales = table.state["usual"]
-    shifted = shifts(table.columns, raw, centres, np.where(table.is_text, np.nan, scales))
+    centres, scales = preprocessor.state["usual"]
+    shifted = shifts(preprocessor.columns, raw, centres, np.where(preprocessor.is_text, np.nan, scales))
     exported, source = served.stored["model"], served.stored["cohort"]
-    method, digest = exported["method"], state.digest(exported)[:12]  # an alias moves; the digest does not
+    method, checksum = exported["method"], digest(exported)[:12]  # an alias moves; the digest does not
     trained = f"trained on the {'simulated ' * source['simulated']}cohort {source['name']}"
-    origin = f"{model_uri} (digest {digest}), {trained}"
+    origin = f"{model_uri} (digest {checksum}), {trained}"
 
     def write(folder: Path) -> dict[str, float]:
         p = served.model.probabilities(raw)
@@ -103,20 +100,20 @@ def evaluate_outside(
         metrics = write_report(folder, evidence, shifts=shifted)
         return {name.removeprefix(f"{method}/"): value for name, value in metrics.items()}
 
-    home = HOME / cohort.name / safe_name(f"outside-{source['name']}-{method}")
+    home = store.reports / cohort.name / safe_name(f"outside-{source['name']}-{method}")
     record = publish(
-        Runs(cohort.name, cohort.credit),
+        Runs(store, cohort.name, cohort.credit),
         f"outside · {source['name']} {method}",
-        report_key(cohort, origin, overlap, prevalence, origins.tags(cohort)),
+        report_key(cohort, origin, overlap, prevalence, origins.tags(store, cohort)),
         write,
         home,
-        params={"stage": "evaluate", "model": model_uri, "model_digest": digest, "prevalence": prevalence},
+        params={"stage": "evaluate", "model": model_uri, "model_digest": checksum, "prevalence": prevalence},
         tags={"adml.data": cohort.digest, "simulated": cohort.simulated or source["simulated"]}
-        | origins.tags(cohort),
+        | origins.tags(store, cohort),
     )
     return {
         "cohort": cohort.summary(),
-        "model": {"uri": model_uri, "method": method, "digest": digest, "trained_on": source},
+        "model": {"uri": model_uri, "method": method, "digest": checksum, "trained_on": source},
         "scores": dict(sorted(record.metrics.items())),
         "shifted": [shift._asdict() for shift in shifted if shift.flagged],
         "run_id": record.run_id,

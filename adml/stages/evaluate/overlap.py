@@ -6,9 +6,11 @@ import pandas as pd
 from adml.data.cohort import Cohort
 from adml.data.questions import some
 from adml.data.splits import chance_of
-from adml.engine.origins import training_cohort
-from adml.errors import UserError
-from adml.serving.served import ServedClassifier, comparable_cells, row_hashes
+from adml.errors import UserError, option
+from adml.serving.fingerprints import comparable_cells, row_hashes
+from adml.serving.served import ServedClassifier
+from adml.stages.origins import training_cohort
+from adml.tracking.store import Store
 
 NOT_CHECKED = (
     "Overlap with the training subjects was not checked by id, and by value only in part: the files that "
@@ -18,7 +20,7 @@ NOT_CHECKED = (
 
 def _same_rows(served: ServedClassifier, training: Cohort, outside: Cohort) -> np.ndarray:
     """The outside rows that equal a training row by more than the chance that coarse columns give."""
-    theirs, ours = (comparable_cells(served.table, cohort.X) for cohort in (training, outside))
+    theirs, ours = (comparable_cells(served.preprocessor, cohort.X) for cohort in (training, outside))
     at = pd.Series(np.arange(len(theirs)), row_hashes(theirs)).groupby(level=0).first()
     twin = at.reindex(row_hashes(ours)).to_numpy()
     equal, chance = ~np.isnan(twin), chance_of(theirs)
@@ -48,12 +50,12 @@ def _same_ids(training: Cohort, outside: Cohort) -> tuple[np.ndarray, str]:
     return shared, "No id is a training subject's."
 
 
-def check_overlap(served: ServedClassifier, outside: Cohort) -> tuple[bool, str]:
+def check_overlap(store: Store, served: ServedClassifier, outside: Cohort) -> tuple[bool, str]:
     """Refuse the cohort if it overlaps. Otherwise, whether the training files were there, and a sentence."""
     about = served.stored["cohort"]
     rows = served.trained_on(outside.X) | (about["digest"] == outside.digest)
     ids, said = np.zeros_like(rows), ""
-    if training := training_cohort(about):
+    if training := training_cohort(store, about):
         rows, (ids, said) = rows | _same_rows(served, training, outside), _same_ids(training, outside)
     if not (seen := rows | ids).any():
         return bool(training), f"No row is a training row. {said}" if training else NOT_CHECKED
@@ -64,5 +66,5 @@ def check_overlap(served: ServedClassifier, outside: Cohort) -> tuple[bool, str]
     raise UserError(
         f"The model was trained on {seen.sum():,} of the {len(seen):,} rows of '{outside.name}', or on other "
         f"visits of their people: data rows {places}{who}.{other_visits} Remove those subjects, give other "
-        "people other ids, or leave out --model for cross-validated scores."
+        f"people other ids, or leave out {option('model')} for cross-validated scores."
     )

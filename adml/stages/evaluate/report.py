@@ -1,4 +1,4 @@
-"""The evaluate stage: one report on stored results, logged as a run and copied to ./reports."""
+"""The evaluate stage: one report on stored results, logged as a run and copied to the folder `reports`."""
 
 import io
 import shutil
@@ -9,27 +9,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from adml.data.cohort import Cohort
-from adml.data.csv_output import csv_text
 from adml.engine.experiment import Experiment
 from adml.engine.results import Result
-from adml.evaluation.metrics import risk
-from adml.models import state
-from adml.models.keys import source_digest
+from adml.models.keys import digest, source_digest
 from adml.report import PAGE, TEMPLATES
 from adml.stages.choice import Rules, choose
 from adml.tracking.runs import Record, Runs
 
-HOME = Path("reports")
 ARCHIVE = "report.zip"
-FOLDERS = {
-    "kfold": "",
-    "holdout": "holdout",
-    "site": "by-site",
-}  # so that no design's report replaces another's
+# So that no design's report replaces another's.
+FOLDERS = {"kfold": "", "holdout": "holdout", "site": "by-site"}
 
 
 def evaluate(experiment: Experiment, results: Sequence[Result]) -> Path:
@@ -38,7 +28,7 @@ def evaluate(experiment: Experiment, results: Sequence[Result]) -> Path:
     cohort, pipeline = experiment.cohort, experiment.plan
     champion = experiment.registry.aliased(f"{cohort.name}-classifier", "champion")
     choice = choose(experiment, Rules.behind(champion), champion)
-    home = HOME / cohort.name / FOLDERS[pipeline.splits.kind]
+    home = experiment.store.reports / cohort.name / FOLDERS[pipeline.splits.kind]
 
     def write(folder: Path) -> dict[str, float]:
         from adml.report.build import write_report
@@ -63,7 +53,7 @@ def report_key(cohort: Cohort, *inputs: Any) -> str:
     described = cohort.name, cohort.digest, cohort.classes, asdict(cohort.layout), cohort.covariates.to_csv()
     noted = cohort.simulated, cohort.credit, cohort.dropped, cohort.left_out, cohort.notes
     templates = [path.read_text("utf-8") for path in sorted(TEMPLATES.iterdir())]
-    return state.digest(
+    return digest(
         inputs, described, noted, templates, source_digest("evaluation", "report", "engine", "stages")
     )
 
@@ -92,27 +82,3 @@ def _unpack(archive: bytes, home: Path) -> None:
                 path.unlink(missing_ok=True)
     zipfile.ZipFile(io.BytesIO(archive)).extractall(home)
     (home / ARCHIVE).write_bytes(archive)
-
-
-def write_predictions(experiment: Experiment, results: Sequence[Result], path: Path) -> None:
-    """One CSV row for each model and each time that a row was tested."""
-    cohort, parts = experiment.cohort, []
-    classes = np.array(cohort.classes)
-    for result in results:
-        for fold, found in zip(experiment.folds, result.folds):
-            where = {
-                "id": cohort.ids[fold.test],
-                "model": result.label,
-                "repeat": fold.repeat + 1,
-                "fold": fold.index + 1,
-            }
-            p = {f"p_{name}": values for name, values in zip(cohort.classes, found["p"].T)}
-            rule = {
-                "decision": classes[found["decisions"]],
-                "above_threshold": risk(found["p"]) >= found["threshold"],
-            }
-            keys = {name: own.to_numpy()[fold.test] for name, own in cohort.keys.items()}
-            parts.append(pd.DataFrame(where | {"class": cohort.y[fold.test]} | p | rule | keys))
-    table = pd.concat(parts, ignore_index=True).sort_values(["model", "repeat", "id", "row"], kind="stable")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(csv_text(table), "utf-8", newline="")

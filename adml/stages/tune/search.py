@@ -3,25 +3,30 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from adml import sqlite
 from adml.engine import console
 from adml.engine.experiment import Experiment
+from adml.engine.jobs import Job
 from adml.engine.plan import Candidate
+from adml.engine.products import CLASSIFIER, products_of
 from adml.engine.results import Result
-from adml.errors import FitError, UserError, did_you_mean
+from adml.engine.scheduler import Task, run_tasks
+from adml.errors import FitError, UserError, did_you_mean, option
+from adml.models.base import Classifier
 from adml.models.keys import digest, source_digest
+from adml.models.products import Fit, Product, sampler_of
 from adml.stages.train import train
 from adml.stages.tune.study_runs import StudyRuns
-from adml.stages.tune.tune_jobs import States, side_by_side
-from adml.tracking import store
-from adml.tuning.objective import CalibratedLoss, HeldOutDistance, InnerFit, Objective, Reply
+from adml.tracking.store import Store
+from adml.tuning.objective import CalibratedLoss, HeldOutDistance, Objective
 from adml.tuning.space import Space, space_for
-from adml.tuning.storage import StudyStorage
+from adml.tuning.storage import StudyStorage, quiet
 from adml.tuning.study import Study, Trial
 
 
@@ -53,10 +58,10 @@ class StudyOutcome:
         }
 
 
-def open_storage(address: str | None = None) -> StudyStorage:
+def open_storage(store: Store, address: str | None = None) -> StudyStorage:
     """By default, optuna.db beside the MLflow store, or in this folder if that is a server."""
     return StudyStorage(
-        address or sqlite.address((store.database() or Path("mlflow.db")).with_name("optuna.db"))
+        address or sqlite.address((store.database or Path("mlflow.db")).with_name("optuna.db"))
     )
 
 
@@ -68,11 +73,12 @@ def tune(
     tuned, choices = [], {}
     for model, space in _spaces(experiment, generator):
         label = f"{model.label}_tuned"
-        found = choices[label] = search(experiment, model.label, space, objective, budget, storage)
+        with quiet():
+            found = choices[label] = search(experiment, model.label, space, objective, budget, storage)
         estimators = tuple(space.model(choice.chosen.settings) for choice in found)
         tuned.append(Candidate(label, estimators[-1], model.ablation, estimators))
         _announce(model.label, found)
-    return train(experiment, tuned, objective.kind), choices
+    return train(experiment, tuned, _product(objective, tuned[0].estimator).kind), choices
 
 
 def search(
@@ -88,73 +94,81 @@ def search(
     deadline = time.monotonic() + 60 * (budget.minutes or math.inf)
     studies = {}
     for fold in range(len(experiment.folds) + 1) if folds is None else folds:
-        settings = space.base.to_dict() | {"device": None}  # the root has the device that "auto" stands for
-        searched = [settings, space.describe(), objective.kind, experiment.plan.seed]
+        settings = space.base.to_dict() | {"device": None, "n_jobs": None}  # the root has the real device
+        searched = [settings, space.describe(), type(objective).__name__, experiment.plan.seed]
         identity = digest(experiment.root(space.base, fold), searched, source_digest("tuning", "evaluation"))
         name = f"{experiment.cohort.name} · {label} · {experiment.fold_name(fold)} · {identity}"
         studies[fold] = Study(storage, name, space, experiment.plan.seed, budget.trials)
 
     def goes_on(study: Study) -> bool:
-        return not study.trials or (len(study.trials) != budget.trials and time.monotonic() < deadline)
+        return not study.trials or (
+            len(study.trials) < (budget.trials or math.inf) and time.monotonic() < deadline
+        )
 
     left = sum(budget.trials - len(study.trials) for study in studies.values()) if budget.trials else 0
     if budget.minutes:
         console.say(f"Tuning {label} for up to {budget.minutes:g} minutes")
     with console.progress(f"Tuning {label}", left) as advance:
-        searches = [
-            _search(
-                StudyRuns(experiment, study, label, fold),
-                States(experiment, fold, objective),
-                goes_on,
-                advance,
-            )
+        tasks = [
+            _search(StudyRuns(experiment, study, label, fold), objective, goes_on, advance)
             for fold, study in studies.items()
         ]
-        return side_by_side(experiment.workers, searches)
+        ended = dict(run_tasks(experiment, tasks))
+    return [ended[task] for task in tasks]
+
+
+def _product(objective: Objective, model: Classifier) -> Product:
+    return objective.product(model) or products_of(model)[CLASSIFIER]
 
 
 def _search(
-    log: StudyRuns, states: States, goes_on: Callable[[Study], bool], advance: Callable[[], None]
-) -> Generator[InnerFit, Reply, StudyOutcome]:
-    study = log.study
+    log: StudyRuns, objective: Objective, goes_on: Callable[[Study], bool], advance: Callable[[], None]
+) -> Task:
+    """One study, as a task for the scheduler. Returns its `StudyOutcome`."""
+    study, experiment = log.study, log.experiment
+
+    def job(trial: Trial, split: int = 0) -> Job:
+        model = study.space.model(trial.settings)
+        work = partial(_measure, objective, split)
+        return experiment.job(log.label, model, log.fold, _product(objective, model).steps, work, split)
+
     if not goes_on(study) and study.chosen and (record := log.runs.find(log.key)):
         return StudyOutcome(log.where, study.name, record.run_id, study.trials, study.chosen)
     with log.runs.running(log.title) as run_id:
         log.gather(run_id)
-        states.load(study.space.model(study.chosen.settings if study.chosen else {}))
         while goes_on(study):
-            trial = study.ask()
-            yield from _trial(study, trial, states)
-            if study.tell(trial):
-                log.log_trial(run_id, trial)
+            trial, measured = study.ask(), list[Any]()
+            while trial.state == "running":
+                try:
+                    measure, n_splits = yield job(trial, len(measured))
+                except FitError as error:
+                    trial.state, trial.failure = "failed", str(error)
+                    break
+                measured.append(measure)
+                trial.scores.append(objective.score(experiment.target, measured))
+                if len(measured) == n_splits:
+                    trial.state = "complete"
+                elif study.should_prune(trial):
+                    trial.state = "pruned"
+            for told in study.tell(trial):
+                log.log_trial(run_id, told)
             # Every trial starts from the choice so far, so no other states will be asked for.
-            states.keep_only(study.space.model((study.chosen or trial).settings))
+            experiment.steps.keep_only(job(study.chosen or trial))
             advance()
         if (chosen := study.chosen) is None:
             raise FitError(
                 f"{log.label}, {log.where}: all {len(study.trials)} trials failed. The first: "
-                f"{study.trials[0].failure} Change the settings or the space, or allow more --trials."
+                f"{study.trials[0].failure} Change the settings or the space, or allow "
+                f"more {option('trials')}."
             )
-        states.store(study.space.model(chosen.settings), len(chosen.scores))
+        experiment.steps.commit(job(chosen), len(chosen.scores))
         log.log_study(run_id, chosen)
     return StudyOutcome(log.where, study.name, run_id, study.trials, chosen)
 
 
-def _trial(study: Study, trial: Trial, states: States) -> Generator[InnerFit, Reply, None]:
-    model = study.space.model(trial.settings)
-    measured: list[Any] = []
-    while trial.state == "running":
-        reply = yield states.fit(model, len(measured))
-        states.add(len(measured), reply)
-        if reply.failure:
-            trial.state, trial.failure = "failed", reply.failure
-            return
-        measured.append(reply.measured)
-        trial.scores.append(states.objective.score(measured))
-        if len(measured) == reply.n_splits:
-            trial.state = "complete"
-        elif study.should_prune(trial):
-            trial.state = "pruned"
+def _measure(objective: Objective, split: int, fit: Fit) -> tuple[Any, int]:
+    """The measure of one inner split, and how many there are."""
+    return objective.measure(split, fit), len(fit.data.indices)
 
 
 def _spaces(experiment: Experiment, generator: bool) -> list[tuple[Candidate, Space]]:
@@ -174,13 +188,17 @@ def _spaces(experiment: Experiment, generator: bool) -> list[tuple[Candidate, Sp
             space = space_for(model.estimator, changes)
         except UserError as error:
             raise UserError(f"The space of {model.label}: {error}") from None
-        space = space.only("generator") if generator else space
+        if generator:
+            sampler = sampler_of(space.base)
+            space = space.only(sampler.steps[-1].name) if sampler else Space(space.base, {})
         if space.dimensions:
             found.append((model, space))
         else:
             console.say(f"Left out {model.label}: it has no {'generator ' * generator}settings to search.")
     if not found:
-        raise UserError("There is nothing to tune. Name other --models, or give 'spaces' in a pipeline file.")
+        raise UserError(
+            f"There is nothing to tune. Name other {option('models')}, or give 'spaces' in a pipeline file."
+        )
     return found
 
 

@@ -10,7 +10,7 @@ from adml.engine.experiment import Experiment
 from adml.methods import catalog
 from adml.models.base import Classifier
 from adml.models.keys import digest
-from adml.tracking import store
+from adml.tracking.store import every
 from adml.tuning.study import Study, Trial
 
 STUDY, TRIAL = "adml.study", "adml.trial"
@@ -25,6 +25,7 @@ class StudyRuns:
     def __init__(self, experiment: Experiment, study: Study, label: str, fold: int) -> None:
         self.experiment, self.runs, self.study = experiment, experiment.runs, study
         self.label, self.where, self.tag = label, experiment.fold_name(fold), digest(study.name)
+        self.fold = fold
         self.title = f"study · {label} · {self.where}"
 
     @property
@@ -33,7 +34,7 @@ class StudyRuns:
 
     def gather(self, run_id: str) -> None:
         """Put the trials that ended earlier under this run, logging any that a kill kept out of MLflow."""
-        found = store.every(
+        found = every(
             self.runs.client.search_runs, [self.runs.experiment_id], f"tags.`{STUDY}` = '{self.tag}'"
         )
         ended = [run for run in found if TRIAL in run.data.tags and run.info.status in ("FINISHED", "FAILED")]
@@ -78,7 +79,9 @@ class StudyRuns:
 
     def _pipeline(self, model: Classifier) -> str:
         pipeline, classes = self.experiment.plan, self.experiment.cohort.classes
-        settings = {key: value for key, value in model.to_dict().items() if key not in ("layout", "device")}
+        settings = {
+            key: value for key, value in model.to_dict().items() if key not in ("layout", "device", "n_jobs")
+        }
         content: dict[str, Any] = {"task": "-".join(classes[::-1])} if pipeline.task else {}
         content |= {"seed": pipeline.seed, "splits": pipeline.splits.model_dump()}
         content["tuned_on"] = self.experiment.cohort.digest

@@ -12,38 +12,38 @@ from adml.engine import console
 from adml.errors import UserError
 from adml.models.keys import digest
 from adml.models.state import State
-from adml.tracking import store
 from adml.tracking.runs import Runs
+from adml.tracking.store import Store
 
 FILE = "origin.json"
 TAG = "adml.origin"  # hashes of the source and of each table
 
 
-def _home() -> Path:
+def _home(store: Store) -> Path:
     """Paths are kept relative to a local store, which may be moved together with the files."""
-    return (store.database() or Path("/any")).parent
+    return (store.database or Path("/any")).parent
 
 
-def _relative(path: Path | str) -> str:
-    return Path(os.path.relpath(path, _home())).as_posix() if isinstance(path, Path) else path
+def _relative(store: Store, path: Path | str) -> str:
+    return Path(os.path.relpath(path, _home(store))).as_posix() if isinstance(path, Path) else path
 
 
-def tags(cohort: Cohort) -> dict[str, str]:
+def tags(store: Store, cohort: Cohort) -> dict[str, str]:
     files = [cohort.origin.source, *cohort.origin.tables]
-    return {TAG: " ".join(digest(_relative(file), cohort.label.casefold())[:12] for file in files)}
+    return {TAG: " ".join(digest(_relative(store, file), cohort.label.casefold())[:12] for file in files)}
 
 
-def files(cohort: Cohort) -> dict[str, bytes]:
+def files(store: Store, cohort: Cohort) -> dict[str, bytes]:
     origin = cohort.origin
-    about = {"file" if isinstance(origin.source, Path) else "built_in": _relative(origin.source)}
+    about = {"file" if isinstance(origin.source, Path) else "built_in": _relative(store, origin.source)}
     return {FILE: json.dumps(about | {"options": origin.options}).encode()}
 
 
-def under_own_name(cohort: Cohort) -> Cohort:
+def under_own_name(store: Store, cohort: Cohort) -> Cohort:
     """The cohort, as NAME-2 or NAME-3 if the store has its name for other files or another label."""
-    source, *tables = tags(cohort)[TAG].split()
+    source, *tables = tags(store, cohort)[TAG].split()
     for name in (cohort.name + f"-{n}" * (n > 1) for n in count(1)):
-        earlier = [record.tags for record in Runs(name, read_only=True).search({}, having=TAG)]
+        earlier = [record.tags for record in Runs(store, name, read_only=True).search({}, having=TAG)]
         for own in earlier:
             their_source, *theirs = own[TAG].split()
             same_tables = tables and theirs and ({*tables} <= {*theirs} or {*theirs} <= {*tables})
@@ -58,13 +58,13 @@ def under_own_name(cohort: Cohort) -> Cohort:
     return replace(cohort, name=name)
 
 
-def training_cohort(about: State) -> Cohort | None:
+def training_cohort(store: Store, about: State) -> Cohort | None:
     """The cohort that a stored model describes, if its files are where they were and hold the same data."""
-    runs = Runs(about["name"], read_only=True)
+    runs = Runs(store, about["name"], read_only=True)
     for record in runs.search({"adml.data": about["digest"]}, having=f"adml.sha256.{FILE}"):
         origin = json.loads(runs.read(record, FILE) or "{}")
         try:
-            source = origin.get("built_in") or _home() / origin["file"]
+            source = origin.get("built_in") or _home(store) / origin["file"]
             cohort = load_cohort(source, **origin["options"]).for_task("-".join(about["classes"]))
         except (UserError, KeyError):
             continue

@@ -22,7 +22,7 @@ def adjacency(links, n):
 
 
 def test_each_subject_hears_its_nearest_others():
-    graph = SubjectGraph(Points(X), fit_graph(Points(X), "nearest", 4))
+    graph = SubjectGraph(Points(X), "nearest", fit_graph(Points(X), "nearest", 4))
     rank, new_rank = (cdist(x, X).argsort(1).argsort(1) for x in (X, NEW))
     np.testing.assert_array_equal(adjacency(graph.links, 60), (rank > 0) & (rank <= 4))
     np.testing.assert_array_equal(adjacency(graph.join(NEW), 10), new_rank < 4)
@@ -31,7 +31,7 @@ def test_each_subject_hears_its_nearest_others():
 
 
 def test_the_threshold_keeps_the_largest_symmetrised_similarities():
-    graph = SubjectGraph(Points(X), fit_graph(Points(X), "threshold", 6))
+    graph = SubjectGraph(Points(X), "threshold", fit_graph(Points(X), "threshold", 6))
     old, new = (np.exp(-(cdist(x, X) ** 2) / (2 * pdist(X).mean() ** 2)) for x in (X, NEW))
     affinity = (old / old.sum(1)[:, None] + old / old.sum(1)) / 2
     np.fill_diagonal(affinity, 0)
@@ -44,7 +44,7 @@ def test_the_threshold_keeps_the_largest_symmetrised_similarities():
 @pytest.mark.parametrize("kind", ["nearest", "threshold"])
 def test_ties_fall_the_same_way_in_any_batch(kind):
     x, new = np.sign(X) * np.float32(0.7), np.sign(NEW) * np.float32(0.7)
-    graph = SubjectGraph(Points(x), fit_graph(Points(x), kind, 5))
+    graph = SubjectGraph(Points(x), kind, fit_graph(Points(x), kind, 5))
     alone = [adjacency(graph.join(row[None]), 1)[0] for row in new]
     np.testing.assert_array_equal(alone, adjacency(graph.join(new), 10))
     assert 0 < graph.links.shape[1] <= 5 * 60

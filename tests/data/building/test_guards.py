@@ -33,7 +33,7 @@ def test_ordinary_names_that_resemble_ids_or_nacc_items_stay(study, load):
 @pytest.mark.parametrize("name", ["subject", "code"])
 def test_a_repeating_id_must_be_named(study, load, name):
     study = study.drop(columns="subject").assign(**{name: [f"P{i % 30}" for i in range(60)]})
-    with pytest.raises(UserError, match=f"--id {name}"):
+    with pytest.raises(UserError, match=f"id: {name}"):
         load(study)
     assert load(study, id=name).summary()["subjects"] == 30
     assert load(study, exclude=[name]).summary()["subjects"] == 60
@@ -49,7 +49,7 @@ def test_a_column_that_gives_the_label_away_stops_the_run(study, load, leak):
         "blank": np.where(case, noise, np.nan),
         "patchy": np.where(noise > 0.3, np.nan, case),
     }[leak]
-    with pytest.raises(UserError, match="--exclude giveaway"):
+    with pytest.raises(UserError, match=r"exclude: \[giveaway"):
         load(study)
     assert load(study, exclude=["GIVEAWAY"]).layout.columns == FEATURES
     assert "giveaway" in load(study, allow=["giveaway"]).X
@@ -100,7 +100,7 @@ def test_repeated_people_are_noticed_under_any_name(load):
     visits = people.loc[people.index.repeat(4)].assign(
         age=rng.integers(60, 90, 320), tau=rng.normal(size=320)
     )
-    with pytest.raises(UserError, match="--id projid"):
+    with pytest.raises(UserError, match="id: projid"):
         load(visits)
     assert load(visits, id="projid").summary()["subjects"] == 80
     with pytest.raises(UserError, match="'visit' numbers visits"):

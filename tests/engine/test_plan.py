@@ -5,13 +5,13 @@ import yaml
 
 from adml.cli import stages
 from adml.data.load import load_cohort
-from adml.engine import plan as pipeline
+from adml.engine.plan import read_plan
 from tests.support import ROOT
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "pipelines").glob("*.yaml")), ids=lambda path: path.name)
 def test_every_shipped_pipeline_builds_all_its_models(path):
-    plan = pipeline.read(path)
+    plan = read_plan(path)
     models, notes = plan.build(load_cohort("simulated-nacc"), "cpu")
     assert not notes and len(models) >= len(plan.models)
     recipes = {
@@ -21,7 +21,7 @@ def test_every_shipped_pipeline_builds_all_its_models(path):
 
 
 def test_a_change_reaches_the_models_that_have_it_and_the_stack():
-    plan = pipeline.read(
+    plan = read_plan(
         ROOT / "pipelines/paper-nacc.yaml", ["graph_fusion", "stacked_fusion"], {"head.lr": "3e-2"}
     )
     fusion, stack = (model.estimator for model in plan.build(load_cohort("csf"), "cpu")[0])
@@ -30,7 +30,7 @@ def test_a_change_reaches_the_models_that_have_it_and_the_stack():
 
 
 def test_an_optional_model_is_left_out_where_the_cohort_lacks_its_columns():
-    models, notes = pipeline.read(ROOT / "pipelines/ablations.yaml").build(load_cohort("csf"), "cpu")
+    models, notes = read_plan(ROOT / "pipelines/ablations.yaml").build(load_cohort("csf"), "cpu")
     assert any("mmse" in note for note in notes)
     assert {"only_assays", "only_clinical"} <= {model.label for model in models}
 

@@ -8,8 +8,8 @@ import pytest
 
 from adml.data.load import load_cohort
 from adml.engine import jobs
-from adml.engine import plan as pipeline
 from adml.engine.experiment import Experiment
+from adml.engine.plan import read_plan
 from adml.engine.workers import Workers
 from adml.methods import catalog
 from adml.models import state
@@ -20,9 +20,11 @@ EVERY_PREPROCESSING = {"imputation": "knn", "combat": True}
 
 def everything_fitted(experiment, model, fold):
     """Every step's state, computed afresh, and the finished model with its calibration and threshold."""
-    job = jobs.Job("model", model, fold, model.outputs(), lambda fit: fit.classifier().state_)
-    done = experiment.submit(job, {}).result()
-    return state.dumps([done.fitted, done.outcome])
+    job = experiment.job("model", model, fold, model.outputs(), lambda fit: fit.classifier().state_)
+    done = jobs.run(job, *experiment.subjects(fold), experiment.cohort.classes, {})
+    return state.dumps(
+        [[list(states.values()) for states in done.fitted.values()], list(done.fitted), done.outcome]
+    )
 
 
 @pytest.mark.parametrize(
@@ -33,7 +35,7 @@ def test_replacing_a_test_fold_changes_nothing_that_was_fitted_for_it(folder, me
     write_study(folder, n=90)
     cohort = load_cohort("clinic.csv", label="dx", id="id")
     cohort = replace(cohort, X=cohort.X.assign(site=["A", "B"] * 45), layout=replace(LAYOUT, site="site"))
-    experiment = Experiment(cohort, pipeline.read(None, ["majority"]), Workers(1), "cpu")
+    experiment = Experiment(cohort, read_plan(None, ["majority"]), Workers(1), "cpu")
     model = quick(method, preprocessing=preprocessing, bagging={"splits": 1}).set_params(layout=cohort.layout)
     test = experiment.folds[0].test
     other = subjects(len(test), seed=9, signal=5)[0].assign(apoe="e2e2", site="C").set_index(test)

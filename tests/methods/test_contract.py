@@ -1,6 +1,8 @@
 """What every method of the catalog promises."""
 
+import doctest
 import pickle
+import re
 from functools import cache
 
 import numpy as np
@@ -16,6 +18,7 @@ from tests.support import CLASSES, quick, subjects
 
 pytestmark = pytest.mark.parametrize("method", catalog.CATALOG)
 NEW, NEW_Y = subjects(90, seed=1)
+NO_PARTS = {"stacked_fusion": {"settings": {}}}
 
 
 @cache
@@ -79,5 +82,26 @@ def test_a_missing_column_is_refused_by_name(method):
 
 def test_it_holds_rows_only_if_it_says_so(method):
     model = fitted(method)
-    row = model.table_.transform(model.table_.encode(subjects()[0][:1]))
+    row = model.preprocessor_.transform(model.preprocessor_.encode(subjects()[0][:1]))
     assert (row.tobytes() in state.dumps(model.state_)) == model.holds_rows
+
+
+def test_members_fitted_side_by_side_give_the_same_model(method):
+    twin = clone(fitted(method)).set_params(n_jobs=2).fit(*subjects())
+    np.testing.assert_array_equal(twin.predict_proba(NEW), fitted(method).predict_proba(NEW))
+
+
+def test_its_docstring_names_its_parameters_and_its_example_runs(method):
+    kind, (X, y) = type(fitted(method)), subjects()
+    for name in kind().get_params(deep=False):
+        assert any(re.search(rf"(?m)^    (\w+, )*{name}\b", base.__doc__ or "") for base in kind.__mro__), (
+            name
+        )
+    (example,) = doctest.DocTestParser().get_examples(kind.__doc__)
+    names = {
+        kind.__name__: lambda: clone(fitted(method)).set_params(**NO_PARTS.get(method, {})),
+        "X": X,
+        "y": y,
+    }
+    exec(example.source, names)
+    assert names["model"].predict(NEW).shape == (90,)

@@ -76,7 +76,7 @@ def test_awkward_tables_score_alike_alone_and_together(method, settings, data):
 @pytest.mark.parametrize("kind", ["gcn", "gat", "dirgnn"])
 def test_a_new_subject_with_a_training_subjects_links_gets_its_logits(kind, monkeypatch):
     X = cohort(30)[0].astype(np.float32)
-    subjects = SubjectGraph(Points(X), fit_graph(Points(X), "nearest", 3))
+    subjects = SubjectGraph(Points(X), "nearest", fit_graph(Points(X), "nearest", 3))
     for name, links in (("join", subjects.links), ("join_reversed", subjects.links[::-1])):
         monkeypatch.setattr(subjects, name, lambda x, links=links: links[:, links[0] < len(x)])
     torch.manual_seed(0)

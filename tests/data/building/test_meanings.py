@@ -41,7 +41,7 @@ def test_a_blanks_spelling_is_an_answer_only_where_the_column_says_so(study, loa
 
 def test_an_estimator_too_tells_signs_and_bands_apart(study):
     X = study[["tau"]].assign(amyloid=cycle("+", "-"), band=cycle("<70", ">=70"))
-    raw = GraphFusionClassifier().prepare(X, study["dx"]).table.encode(X)
+    raw = GraphFusionClassifier().prepare(X, study["dx"]).preprocessor.encode(X)
     assert [len(set(column)) for column in raw.T[:2]] == [2, 2] and not np.isnan(raw).any()
 
 
@@ -202,7 +202,7 @@ def test_a_new_row_follows_trainings_decimal_mark(thickness, save, described, de
 
 def test_other_rows_cannot_change_a_value_but_can_stop_it(thickness, load, save):
     rows = thickness[:2].assign(a=["2", "2,1"], tau=["1.250", "900"])
-    with pytest.raises(UserError, match=r"'1\.250'.*row 2 of new\.csv.*--decimal"):
+    with pytest.raises(UserError, match=r"'1\.250'.*row 2 of new\.csv.*'decimal'"):
         load(thickness).read(save(rows, "new.csv"))
 
 

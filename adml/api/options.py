@@ -1,0 +1,121 @@
+"""The options that all stages share, and how they become experiments."""
+
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+
+import pandas as pd
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from adml.data.cohort import Cohort
+from adml.data.load import load_cohort
+from adml.data.questions import listed
+from adml.data.recipe import Recipe
+from adml.data.spec import CohortSpec
+from adml.engine.experiment import Experiment
+from adml.engine.plan import Plan, read_plan
+from adml.engine.workers import Workers
+from adml.errors import UserError, did_you_mean, option
+from adml.models.runtime import resolve_device
+from adml.models.settings import explain
+from adml.stages import origins, prepare
+from adml.tracking.store import Store
+
+CohortLike: TypeAlias = str | PathLike[str] | pd.DataFrame | Cohort
+T = TypeVar("T")
+
+_OF_THE_TABLE = ("label", "positive", "id", "site", "exclude", "allow", "settings", "name")
+_NOT_OF_MODELS = ("task", "splits", "seed", "table", "report")  # keys of a pipeline
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+class Options(BaseModel):
+    """docs/api.md describes each."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    label: str | None = None
+    positive: Annotated[str | None, BeforeValidator(lambda value: None if value is None else str(value))] = (
+        None
+    )
+    id: str | None = None
+    site: str | None = None
+    exclude: Annotated[list[str], BeforeValidator(_as_list)] = []
+    allow: Annotated[list[str], BeforeValidator(_as_list)] = []
+    settings: dict[str, Any] = {}
+    name: str | None = None
+    pipeline: dict[str, Any] | Path | None = None
+    models: Annotated[list[str] | dict[str, dict[str, Any] | None], BeforeValidator(listed)] = []
+    set: dict[str, Any] = {}
+    task: str | list[str] | None = None
+    folds: int | None = None
+    repeats: int | None = None
+    seed: int | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    jobs: Annotated[int, Field(ge=1)] | None = None
+    scheduler: str | None = None
+    store: str | Path | None = None
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        for name in given.keys() - cls.model_fields.keys():
+            hint = f" Pass it as settings={{'{name}': ...}}." * (name in CohortSpec.model_fields)
+            raise UserError(f"There is no option '{name}'.{hint or did_you_mean(name, cls.model_fields)}")
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise UserError(explain(error)) from None
+
+    @property
+    def names_models(self) -> bool:
+        """Whether they say which models are meant, as against how those are split, scored or shown."""
+        changed = any(key.split(".")[0] not in _NOT_OF_MODELS for key in self.set)
+        return bool(self.pipeline or self.models or changed)
+
+    @property
+    def names_splits(self) -> bool:
+        given = any(value is not None for value in (self.folds, self.repeats, self.seed, self.pipeline))
+        return given or any(key.split(".")[0] in ("splits", "seed") for key in self.set)
+
+    def load(self, cohort: CohortLike, trained: Recipe | None = None) -> Cohort:
+        given = {name: value for name in _OF_THE_TABLE if (value := getattr(self, name))}
+        if not isinstance(cohort, Cohort):
+            return load_cohort(cohort, trained=trained, **given)
+        if trained:
+            raise UserError("A model reads an outside cohort by its own recipe. Give the file or DataFrame.")
+        if given:
+            raise UserError(f"This cohort is loaded already. Give {option(min(given))} to load_cohort.")
+        return cohort
+
+    def plan(self) -> Plan:
+        short = {
+            "task": self.task,
+            "splits.folds": self.folds,
+            "splits.repeats": self.repeats,
+            "seed": self.seed,
+        }
+        changes = self.set | {key: value for key, value in short.items() if value is not None}
+        return read_plan(self.pipeline, self.models, changes)
+
+
+def for_each_task(
+    cohort: CohortLike, options: Options, work: Callable[[Experiment], T], *, dry_run: bool = False
+) -> T | dict[str, T]:
+    """Prepare an experiment for each task, and do the work on it. Several tasks' results come by name."""
+    loaded, plan, store = options.load(cohort), options.plan(), Store(options.store)
+    # A cluster's workers may have a GPU where this machine has none.
+    device = "cuda" if options.scheduler and options.device == "cuda" else resolve_device(options.device)
+    done = {}
+    with store.in_use(), Workers(options.jobs, options.scheduler, gpu=device == "cuda") as workers:
+        for task in plan.cohorts(loaded):
+            task = origins.under_own_name(store, task)
+            experiment = Experiment(task, plan, workers, device, store=store, dry_run=dry_run)
+            prepare.announce(experiment)
+            if not dry_run:
+                prepare.prepare(experiment)
+            done[task.name] = work(experiment)
+    return done if plan.has_several_tasks else next(iter(done.values()))

@@ -1,0 +1,58 @@
+"""The generator and the encoders, as models in their own right."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adml.evaluation.distances import MAX_CLASS_ROWS, class_distances
+from adml.methods.graph_fusion import generator
+from adml.methods.graph_fusion.encoders import Encoders
+from adml.models.keys import digest
+from adml.models.products import Fit, FoldResult, Product, Sampler
+from adml.models.runtime import Scorer, chunked
+from adml.models.training import on_arrays
+
+
+@dataclass(frozen=True)
+class GeneratorProduct(Sampler):
+    kind: str = "generator"
+    stage: str = "synthesize"
+    space: str = "features"
+    caution: str = "Synthetic subjects are not anonymous."
+
+    def sample(self, fit: Fit, index: int, n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        (state,) = fit.data.states(self.steps, index, fit.cache)
+        raw, y = generator.sample(state, n_rows, seed, fit.data.device)
+        return generator.with_blanks(raw, y, fit.data.split(index).train, np.random.default_rng(seed)), y
+
+    def evaluate(self, fit: Fit) -> FoldResult:
+        result = super().evaluate(fit)
+        result["metrics"] |= self.distances(fit, np.asarray)
+        return result
+
+    def distances(self, fit: Fit, embed: Scorer) -> dict[str, float]:
+        """For the first inner split, since each split's encoders have an embedding space of their own."""
+        real, preprocessor = fit.data.split(0).train, fit.data.preprocessor
+        seed = int(digest(fit.data.rows.X), 16) % 2**31
+        synthetic, y = self.sample(fit, 0, MAX_CLASS_ROWS * len(fit.classes), seed)
+        held_out, synthetic, train = (
+            chunked(embed, preprocessor.transform(raw))
+            for raw in (preprocessor.encode(fit.test.X), synthetic, real.raw)
+        )
+        return class_distances(held_out, fit.test.y, synthetic, y, train, real.y, fit.classes)
+
+
+@dataclass(frozen=True)
+class EncoderProduct(Product):
+    """Its steps are the generator, if the encoders learn from one, and then the encoders."""
+
+    kind: str = "encoder"
+    stage: str = "pretrain"
+    space: str = "embedding"
+
+    def evaluate(self, fit: Fit) -> FoldResult:
+        result, (*generating, own) = super().evaluate(fit), self.steps
+        for step in generating:
+            embed = on_arrays(Encoders(fit.data.states([own], 0, fit.cache)[0]))
+            result["metrics"] |= GeneratorProduct((step,)).distances(fit, embed)
+        return result

@@ -1,0 +1,102 @@
+"""Any scikit-learn classifier as a comparison, with the preprocessing and splits that all methods get."""
+
+from collections.abc import Mapping
+from dataclasses import field, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+
+from adml.errors import FitError, UserError
+from adml.methods.catalog import class_at
+from adml.models.base import Classifier, Family
+from adml.models.runtime import Scorer
+from adml.models.settings import Settings, configurable, merged
+from adml.models.state import State
+from adml.models.steps import Split, Step
+
+SMALLEST = 1e-3  # of a member's probability: a tree or a vote says 0, which has no logit
+
+
+@configurable
+class Learner(Settings):
+    estimator: str = ""
+    params: dict[str, Any] = field(default_factory=dict)
+
+
+def _built(path: str, params: Mapping[str, Any]) -> Any:
+    """A parameter that is an estimator itself is written {method: PATH, ...}."""
+
+    def value(given: Any) -> Any:
+        if isinstance(given, dict) and "method" in given:
+            return _built(given["method"], {name: own for name, own in given.items() if name != "method"})
+        if isinstance(given, list):  # such as a pipeline's steps, which are pairs of a name and an estimator
+            return [tuple(value(each)) if isinstance(each, list) else value(each) for each in given]
+        return given
+
+    if not issubclass(found := class_at(path), BaseEstimator):
+        raise UserError(f"'{path}' is neither a method of adml's kind nor a scikit-learn estimator.")
+    try:
+        return found(**{name: value(given) for name, given in params.items()})
+    except TypeError as error:
+        raise UserError(f"{error}.") from None
+
+
+def fit_learner(split: Split, settings: Learner) -> State:
+    model = _built(settings.estimator, settings.params)
+    unseeded = [
+        name for name, seed in model.get_params().items() if name.endswith("random_state") and seed is None
+    ]
+    try:
+        model.set_params(**dict.fromkeys(unseeded, split.seed)).fit(split.train.X, split.train.y)
+    except ValueError as error:
+        raise FitError(f"{settings.estimator} could not be fitted: {error}") from None
+    return {"fitted": model}
+
+
+@configurable
+class ScikitLearnClassifier(Classifier):
+    """A scikit-learn classifier, bagged and calibrated. It holds objects, so it cannot be registered.
+
+    Parameters
+    ----------
+    estimator
+        Its import path, such as "sklearn.ensemble.RandomForestClassifier".
+    params
+        Its own parameters. In a pipeline they may also stand beside `method`.
+    """
+
+    estimator: str = "sklearn.dummy.DummyClassifier"
+    params: dict[str, Any] = field(default_factory=dict)
+
+    family: ClassVar[Family] = "simple"
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        ours = {own.name for own in fields(self)}
+        theirs = {name: value for name, value in changes.items() if name not in ours}
+        model = super().updated(merged({n: v for n, v in changes.items() if n in ours}, {"params": theirs}))
+        if not is_classifier(_built(model.estimator, model.params)):
+            raise UserError(f"'{model.estimator}' is not a classifier.")
+        return model
+
+    def import_path(self) -> str:
+        return self.estimator
+
+    def code(self) -> list[Any]:
+        return [class_at(self.estimator)]
+
+    def steps(self) -> tuple[Step, ...]:
+        return (Step("learner", fit_learner, Learner(estimator=self.estimator, params=self.params)),)
+
+    def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
+        model = states[0]["fitted"]
+
+        def logits(X: np.ndarray) -> np.ndarray:
+            if hasattr(model, "predict_proba"):
+                return np.log(model.predict_proba(X) + SMALLEST)
+            if not hasattr(model, "decision_function"):
+                return np.eye(len(model.classes_))[model.predict(X)]
+            margin = model.decision_function(X)
+            return np.column_stack([np.zeros(len(X)), margin]) if margin.ndim == 1 else margin
+
+        return logits

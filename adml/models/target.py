@@ -1,0 +1,101 @@
+"""What is predicted. All that depends on the kind of outcome is asked of the target."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypedDict
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from adml.data.building.labels import reference_class
+from adml.errors import UserError
+from adml.evaluation.metrics import SMALLEST_PROBABILITY, scores, threshold_at_specificity
+from adml.models import blending
+from adml.models.blending import Blend
+
+Decide = Literal["balanced", "likeliest", "threshold"]
+
+
+class DecisionRule(TypedDict):
+    """How a model's logits become probabilities, and those a decision."""
+
+    calibration: Blend
+    shares: np.ndarray  # of each class among the training rows
+    threshold: float  # on the risk of any class but the reference
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """An outcome that is one of several classes. Throughout, `y` holds positions in `classes`."""
+
+    classes: np.ndarray
+    reference: int = 0  # the position of the least affected class
+
+    @classmethod
+    def of(cls, labels: np.ndarray) -> Self:
+        """For these labels, sorted. The reference is the first, unless the names say otherwise."""
+        if pd.isna(labels).any():
+            raise UserError("y has blanks. Drop the rows that have no label.")
+        classes = np.unique(labels)
+        if len(classes) < 2:
+            raise UserError("y has only one class; at least two are needed.")
+        if labels.dtype.kind == "f" and not (
+            np.isfinite(classes).all() and (classes == classes.round()).all()
+        ):
+            raise UserError("y is continuous. Turn it into classes first.")
+        return cls(classes, reference_class(classes.tolist()))
+
+    @property
+    def n_outputs(self) -> int:
+        """How many logits a model gives for a row."""
+        return len(self.classes)
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        return pd.Index(self.classes).get_indexer(labels)
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """The groups of rows that every split keeps in proportion."""
+        return y
+
+    def loss(self, logits: Tensor, y: Tensor) -> Tensor:
+        """What networks minimise. `y` may also hold probabilities, (rows, classes)."""
+        return cross_entropy(logits, y)
+
+    def calibrated_losses(self, logits: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's log loss and its probabilities, after calibrating on these very rows."""
+        p = blending.probabilities(logits, blending.fit(logits, y))
+        return -np.log(p[np.arange(len(y)), y].clip(SMALLEST_PROBABILITY)), p
+
+    def fit_rule(
+        self, logits: np.ndarray, y: np.ndarray, all_y: np.ndarray, *, calibrate: bool, specificity: float
+    ) -> DecisionRule:
+        """From held-out rows' `logits`, (parts, rows, classes). `all_y` is of every training row."""
+        blend = blending.fit(logits, y) if calibrate else blending.uncalibrated(len(logits), self.n_outputs)
+        p = blending.probabilities(logits, blend)[:, [self.reference]]
+        threshold = threshold_at_specificity(y != self.reference, p, specificity)
+        return {"calibration": blend, "shares": np.bincount(all_y) / len(all_y), "threshold": threshold}
+
+    def probabilities(self, logits: np.ndarray, rule: DecisionRule) -> np.ndarray:
+        return blending.probabilities(logits, rule["calibration"])
+
+    def above(self, p: np.ndarray, threshold: float) -> np.ndarray:
+        """Which rows screen positive."""
+        return 1 - p[:, self.reference] >= threshold
+
+    def decisions(self, p: np.ndarray, rule: DecisionRule, how: Decide) -> np.ndarray:
+        if how == "likeliest":
+            return p.argmax(1)
+        if how == "balanced":
+            return (p / rule["shares"]).argmax(1)
+        affected = np.where(np.arange(p.shape[1]) == self.reference, -1, p).argmax(1)
+        return np.where(self.above(p, rule["threshold"]), affected, self.reference)
+
+    def metrics(self, y: np.ndarray, p: np.ndarray, decisions: np.ndarray) -> dict[str, float]:
+        """The scores that are defined for these rows. The reference must be the first class."""
+        return scores(y, p, decisions)
+
+    def output_columns(self, p: np.ndarray, decisions: np.ndarray) -> dict[str, Any]:
+        """Predictions as users see them. A row without probabilities has no decision."""
+        decided = np.where(np.isnan(p[:, 0]), None, self.classes.astype(object)[decisions])
+        return {f"p_{name}": values for name, values in zip(self.classes, p.T)} | {"decision": decided}
