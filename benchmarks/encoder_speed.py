@@ -11,10 +11,10 @@ from torch.nn.functional import cross_entropy
 from torch.utils.flop_counter import FlopCounterMode
 from torch_geometric.nn import TransformerConv, global_max_pool
 
-from adml import collect_less
 from adml.data.studies.atlas import atlas
 from adml.methods.graph_fusion import encoders
 from adml.models.runtime import limited
+from adml.process import collect_less
 
 BATCH = 32
 PAPER = encoders.Encoder().updated(

@@ -14,13 +14,13 @@ from scipy.linalg import subspace_angles
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from adml import collect_less
 from adml.methods.subject_graph.diffusion_map import fit_maps
 from adml.methods.subject_graph.mffgcn import Maps, MFFGCNClassifier, Network, Views, build_network
 from adml.methods.subject_graph.neighbours import GRID
 from adml.models.runtime import limited, seeded
 from adml.nn.mffgcn import Branch, View
 from adml.nn.training import Stepper
+from adml.process import collect_less
 
 SMALL, LARGE, REGIONS = 1292, 12920, 116  # the paper's cohort, ten times that, and its atlas
 COUNTS = (10, 20, 40, 80, 160)

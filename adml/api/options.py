@@ -1,9 +1,9 @@
-"""The options that all stages share, and how they become experiments."""
+"""The options that all stages share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -13,17 +13,9 @@ from adml.data.load import load_cohort
 from adml.data.questions import listed
 from adml.data.recipe import Recipe
 from adml.data.spec import CohortSpec
-from adml.engine.experiment import Experiment
-from adml.engine.plan import Plan, read_plan
-from adml.engine.workers import Workers
 from adml.errors import UserError, did_you_mean, option
-from adml.models.runtime import resolve_device
-from adml.models.settings import explain
-from adml.stages import origins, prepare
-from adml.tracking.store import Store
 
 CohortLike: TypeAlias = str | PathLike[str] | pd.DataFrame | Cohort
-T = TypeVar("T")
 
 _OF_THE_TABLE = ("label", "positive", "id", "site", "exclude", "allow", "settings", "name")
 _NOT_OF_MODELS = ("task", "splits", "seed", "table", "report")  # keys of a pipeline
@@ -68,7 +60,9 @@ class Options(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            raise UserError(explain(error)) from None
+            first = error.errors()[0]
+            cause = f"{first['input']!r}: {first['msg'].lower()}"
+            raise UserError(f"{option(str(first['loc'][0]))} cannot be {cause}.") from None
 
     @property
     def names_models(self) -> bool:
@@ -90,32 +84,3 @@ class Options(BaseModel):
         if given:
             raise UserError(f"This cohort is loaded already. Give {option(min(given))} to load_cohort.")
         return cohort
-
-    def plan(self) -> Plan:
-        short = {
-            "task": self.task,
-            "splits.folds": self.folds,
-            "splits.repeats": self.repeats,
-            "seed": self.seed,
-        }
-        changes = self.set | {key: value for key, value in short.items() if value is not None}
-        return read_plan(self.pipeline, self.models, changes)
-
-
-def for_each_task(
-    cohort: CohortLike, options: Options, work: Callable[[Experiment], T], *, dry_run: bool = False
-) -> T | dict[str, T]:
-    """Prepare an experiment for each task, and do the work on it. Several tasks' results come by name."""
-    loaded, plan, store = options.load(cohort), options.plan(), Store(options.store)
-    # A cluster's workers may have a GPU where this machine has none.
-    device = "cuda" if options.scheduler and options.device == "cuda" else resolve_device(options.device)
-    done = {}
-    with store.in_use(), Workers(options.jobs, options.scheduler, gpu=device == "cuda") as workers:
-        for task in plan.cohorts(loaded):
-            task = origins.under_own_name(store, task)
-            experiment = Experiment(task, plan, workers, device, store=store, dry_run=dry_run)
-            prepare.announce(experiment)
-            if not dry_run:
-                prepare.prepare(experiment)
-            done[task.name] = work(experiment)
-    return done if plan.has_several_tasks else next(iter(done.values()))

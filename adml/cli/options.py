@@ -73,8 +73,9 @@ def stage(function: Callable[..., Any], *, trains: bool = True) -> click.Command
     def command(as_json: bool, **given: Any) -> None:
         if trains and not given["scheduler"] and not given.get("model") and given["jobs"] != 1:
             process.preload_workers()
+        answer = function(**given)
         from adml.cli.output import show
 
-        show(function(**given), as_json)
+        show(answer, as_json)
 
     return click.command()(_stage_options(command))

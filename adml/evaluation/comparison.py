@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 from statsmodels.stats.contingency_tables import mcnemar as mcnemar_test
-from statsmodels.stats.multitest import multipletests
 
 from adml.evaluation.metrics import placements
 
@@ -69,7 +68,8 @@ def corrected_t(differences: Sequence[float], test_to_train: float) -> Differenc
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Holm's adjustment. An undefined test stays undefined and still counts in the family."""
-    adjusted = (
-        multipletests([1.0 if p is None else p for p in p_values], method="holm")[1] if p_values else []
-    )
+    # statsmodels' version runs the garbage collector on each call, which takes longer than all the tests.
+    values = np.array([1.0 if p is None else p for p in p_values])
+    order, adjusted = values.argsort(), np.empty(len(values))
+    adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1)).clip(max=1)
     return [None if p is None else float(new) for p, new in zip(p_values, adjusted)]

@@ -20,7 +20,7 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 T = TypeVar("T")
 
-# A class that a notebook defines reaches workers by value, and its fields' mark for "no default" must survive.
+# A class that a notebook defines reaches workers by value, and its mark for "no default" must survive that.
 copyreg.pickle(type(MISSING), lambda _: (resolve_name, ("dataclasses:MISSING",)))
 
 _adapter: Callable[[type], TypeAdapter] = cache(TypeAdapter)

@@ -6,7 +6,6 @@ from typing import Protocol
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 
 from adml.errors import FitError
 
@@ -68,10 +67,7 @@ def train(
 
 
 class Stepper:
-    """One AdamW step. With `replay`, the fourth is captured as a CUDA graph and then replayed.
-
-    It calls torch's function: the optimiser class imports torch's compiler, which takes a second.
-    """
+    """One AdamW step. With `replay`, the fourth is captured as a CUDA graph and then replayed."""
 
     WARM_UP = 3
 
@@ -84,16 +80,15 @@ class Stepper:
         replay: bool,
     ) -> None:
         self.loss, self.replay, self.calls = loss, replay, 0
-        self.parameters, self.weight_decay = parameters, schedule.weight_decay
-        self.lr = torch.tensor(schedule.lr, device=parameters[0].device) if replay else schedule.lr
-        # For each parameter: its two moments, and its count of steps.
-        self.moments = [
-            (torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), dtype=torch.float32, device=p.device))
-            for p in parameters
-        ]
+        lr = torch.tensor(schedule.lr, device=parameters[0].device) if replay else schedule.lr
+        self.optimiser = torch.optim.AdamW(
+            parameters, lr, weight_decay=schedule.weight_decay, fused=True, capturable=replay
+        )
 
     def set_lr(self, lr: float) -> None:
-        self.lr = self.lr.fill_(lr) if isinstance(self.lr, Tensor) else lr
+        """A captured step reads the tensor that it was captured with."""
+        (group,) = self.optimiser.param_groups
+        group["lr"] = group["lr"].fill_(lr) if self.replay else lr
 
     def __call__(self, batch: Tensor) -> Tensor:
         if not self.replay:
@@ -117,28 +112,8 @@ class Stepper:
     def _step(self, batch: Tensor) -> Tensor:
         value = self.loss(batch)
         value.backward()
-        used = [(p, p.grad, *own) for p, own in zip(self.parameters, self.moments) if p.grad is not None]
-        parameters, gradients, first, second, steps = map(list, zip(*used))
-        with torch.no_grad():
-            adamw(
-                parameters,
-                gradients,
-                first,
-                second,
-                [],
-                steps,
-                fused=True,
-                capturable=self.replay,
-                lr=self.lr,
-                weight_decay=self.weight_decay,
-                beta1=0.9,
-                beta2=0.999,
-                eps=1e-8,
-                amsgrad=False,
-                maximize=False,
-            )
-        for parameter in parameters:
-            parameter.grad = None
+        self.optimiser.step()
+        self.optimiser.zero_grad()
         return value.detach()
 
 

@@ -35,17 +35,13 @@ def test_every_row_is_seen_each_epoch_in_batches_of_one_size():
     assert set(torch.cat(seen).tolist()) == set(range(50))
 
 
-def test_steps_equal_those_of_torchs_optimiser():
-    (ours, our_loss), (theirs, their_loss) = line(), line()
-    ours.unused = torch.nn.Parameter(torch.ones(1))
-    train(ours, our_loss, 50, Training(epochs=20, lr=0.1, weight_decay=0.3))
-    optimiser = torch.optim.AdamW(theirs.parameters(), lr=0.1, weight_decay=0.3)
-    for _ in range(20):
-        optimiser.zero_grad()
-        their_loss(torch.arange(50)).backward()
-        optimiser.step()
-    assert ours.weight.item() == pytest.approx(theirs.weight.item(), abs=1e-6)
-    assert ours.unused.item() == 1
+def test_annealing_warms_the_rate_up_and_lowers_it_to_zero():
+    """Under a constant gradient, each of Adam's steps is as long as the learning rate."""
+    model, positions = torch.nn.Linear(1, 1, bias=False), []
+    schedule = Training(epochs=100, lr=0.1, anneal=True)
+    train(model, lambda batch: (positions.append(model.weight.item()), model.weight.sum())[1], 1, schedule)
+    rates = -np.diff(positions)
+    assert rates[[0, 9, 54, -1]] == pytest.approx([0.005, 0.095, 0.0506, 0.0017], abs=1e-4)
 
 
 def test_a_replayed_step_is_given_each_new_batch(monkeypatch):

@@ -1,0 +1,121 @@
+"""What each stage does with an experiment. It is imported late, since it brings torch and MLflow."""
+
+import os
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import TypeVar
+
+from adml.api.model import load
+from adml.api.options import CohortLike, Options
+from adml.api.outcome import Run, Validation
+from adml.data.cohort import Cohort
+from adml.data.csv_output import csv_text
+from adml.engine import results
+from adml.engine.experiment import Experiment
+from adml.engine.plan import Plan, read_plan
+from adml.engine.results import Result
+from adml.engine.workers import Workers
+from adml.errors import UserError, option
+from adml.models.runtime import resolve_device
+from adml.serving.served import ServedClassifier
+from adml.stages import origins, prepare
+from adml.stages import promote as promotion
+from adml.stages.choice import Rules
+from adml.stages.evaluate import report
+from adml.stages.train import run_stage, train
+from adml.tracking.store import Store
+
+T = TypeVar("T")
+
+
+def for_each_task(
+    cohort: Cohort, options: Options, work: Callable[[Experiment], T], *, dry_run: bool = False
+) -> T | dict[str, T]:
+    """Prepare an experiment for each task, and do the work on it. Several tasks' results come by name."""
+    plan, store = _plan(options), Store(options.store)
+    # A cluster's workers may have a GPU where this machine has none.
+    device = "cuda" if options.scheduler and options.device == "cuda" else resolve_device(options.device)
+    done = {}
+    with store.in_use(), Workers(options.jobs, options.scheduler, gpu=device == "cuda") as workers:
+        for task in plan.cohorts(cohort):
+            task = origins.under_own_name(store, task)
+            experiment = Experiment(task, plan, workers, device, store=store, dry_run=dry_run)
+            prepare.announce(experiment)
+            if not dry_run:
+                prepare.prepare(experiment)
+            done[task.name] = work(experiment)
+    return done if plan.has_several_tasks else next(iter(done.values()))
+
+
+def run(predictions: str | PathLike[str] | None, experiment: Experiment) -> Run:
+    trained = train(experiment, experiment.models)
+    page = _reported(experiment, trained, predictions)
+    return Run(experiment, trained, promotion.promote(experiment), page)
+
+
+def stage(name: str, experiment: Experiment) -> Run:
+    return Run(experiment, () if name == "prepare" else run_stage(experiment, name))
+
+
+def evaluate(options: Options, predictions: str | PathLike[str] | None, experiment: Experiment) -> Run:
+    stored = [] if options.names_models else results.latest(experiment)
+    stored = stored or train(experiment, experiment.models)
+    return Run(experiment, stored, report=_reported(experiment, stored, predictions))
+
+
+def tune(
+    trials: int | None, minutes: float | None, generator: bool, storage: str | None, experiment: Experiment
+) -> Run:
+    from adml.stages.tune import search  # only studies need Optuna
+
+    opened = search.open_storage(experiment.store, storage or os.environ.get("OPTUNA_STORAGE"))
+    tuned, studies = search.tune(experiment, search.Budget(trials, minutes), opened, generator=generator)
+    return Run(experiment, tuned, studies=studies)
+
+
+def promote(options: Options, rules: Rules, force: bool, experiment: Experiment) -> Run:
+    if not results.stored(experiment):
+        if not options.names_splits:
+            promotion.require_these_folds(experiment)
+        if not experiment.dry_run:
+            train(experiment, experiment.models)
+    return Run(experiment, verdict=promotion.promote(experiment, rules, force=force))
+
+
+def rollback(experiment: Experiment) -> Run:
+    return Run(experiment, verdict=promotion.rollback(experiment))
+
+
+def validate(cohort: CohortLike, model: str, options: Options) -> Validation:
+    from adml.stages.evaluate.outside import evaluate_outside  # it imports all that a report needs
+
+    plan, served = _plan(options), load(model, store=options.store).served
+    if not isinstance(served, ServedClassifier):
+        raise UserError(f"{model} is a {served.kind}. Name a classifier.")
+    outside, *others = plan.cohorts(options.load(cohort, served.recipe))
+    if others:
+        raise UserError(f"A registered model has one task. Name it, such as {option('task', 'AD-CN')}.")
+    with Store(options.store).in_use() as store:
+        findings = evaluate_outside(store, outside, served, model, plan.report.prevalence)
+    return Validation(outside, served, findings)
+
+
+def _plan(options: Options) -> Plan:
+    short = {
+        "task": options.task,
+        "splits.folds": options.folds,
+        "splits.repeats": options.repeats,
+        "seed": options.seed,
+    }
+    changes = options.set | {key: value for key, value in short.items() if value is not None}
+    return read_plan(options.pipeline, options.models, changes)
+
+
+def _reported(experiment: Experiment, scored: list[Result], predictions: str | PathLike[str] | None) -> Path:
+    if predictions:
+        path = Path(predictions)
+        path = path.with_stem(path.stem + f"-{experiment.cohort.name}" * experiment.plan.has_several_tasks)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(csv_text(results.predictions(experiment, scored)), "utf-8", newline="")
+    return report.evaluate(experiment, scored)
