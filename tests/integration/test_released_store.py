@@ -1,6 +1,7 @@
 """A whole store that release 0.1.0 made opens, predicts the same, and can be continued."""
 
 import json
+import re
 import subprocess
 import sys
 import tarfile
@@ -98,3 +99,16 @@ def test_a_released_store_opens_predicts_the_same_and_goes_on(released, tmp_path
     assert answer("run", *STUDY)["models"]["graph_fusion"]["auc"] == pytest.approx(
         run["models"]["graph_fusion"]["auc"]
     )
+
+
+def test_the_examples_of_its_manual_still_run(released, tmp_path):
+    def example(page):
+        text = subprocess.run(
+            ["git", "show", f"{RELEASE}:{page}"], cwd=ROOT, capture_output=True, text=True
+        ).stdout
+        return re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]
+
+    write_study(tmp_path)
+    write_study(tmp_path, "new", seed=1)
+    check = "assert CentroidClassifier().fit(X, y).score(X, y) > 0.85 and risks.shape == (120, 2)"
+    finish(tmp_path, sys.executable, "-c", example("README.md") + example("docs/extending.md") + check)
