@@ -35,7 +35,7 @@ def option(name: str, value: object = None) -> str:
     if value is None or value is True:
         return flag
     if isinstance(value, dict):
-        return " ".join(shlex.join([flag, f"{key}={own}"]) for key, own in value.items())
+        return " ".join(shlex.join([flag, f"{key}={given}"]) for key, given in value.items())
     values = list(map(str, value if isinstance(value, list) else [value]))
     # A name with a comma in it needs an option of its own.
     values = values if any("," in each for each in values) else [",".join(values)]

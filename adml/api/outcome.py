@@ -95,7 +95,7 @@ class Run:
         about |= {"report": str(self.report)} if self.report else {}
         if self.studies:
             about["studies"] = {
-                label: [each.summary() for each in own] for label, own in self.studies.items()
+                label: [each.summary() for each in studies] for label, studies in self.studies.items()
             }
         return about
 

@@ -30,18 +30,18 @@ def show(answer: Run | Validation | dict[str, Run], as_json: bool) -> None:
         _table(f"{metric} by task{_simulated(outcomes[0])}", ["model", *tasks], rows)
 
 
-def _show_validation(found: dict[str, Any], as_json: bool) -> None:
+def _show_validation(findings: dict[str, Any], as_json: bool) -> None:
     """What `evaluate --model` found."""
     if as_json:
-        click.echo(json.dumps(found, indent=1))
+        click.echo(json.dumps(findings, indent=1))
         return
-    rows = [[name, f"{value:.3f}"] for name, value in found["scores"].items() if "/" not in name]
-    _table(f"{found['model']['uri']} on {found['cohort']['name']}", ["score", "value"], rows)
-    click.echo(f"Shifted:       {', '.join(shift['column'] for shift in found['shifted']) or 'no column'}")
-    click.echo(f"Overlap:       {found['overlap']['finding']}")
-    if strongest := found["cohort"]["strongest"]:
+    rows = [[name, f"{value:.3f}"] for name, value in findings["scores"].items() if "/" not in name]
+    _table(f"{findings['model']['uri']} on {findings['cohort']['name']}", ["score", "value"], rows)
+    click.echo(f"Shifted:       {', '.join(shift['column'] for shift in findings['shifted']) or 'no column'}")
+    click.echo(f"Overlap:       {findings['overlap']['finding']}")
+    if strongest := findings["cohort"]["strongest"]:
         click.echo(f"Best column:   {strongest['column']}, with an AUC of {strongest['auc']:.3f} alone")
-    click.echo(f"Report:        {found['report']}")
+    click.echo(f"Report:        {findings['report']}")
 
 
 def _show_one(outcome: Run) -> None:

@@ -89,14 +89,18 @@ class Cohort:
     @property
     def strongest(self) -> dict[str, Any] | None:
         """The "column" that alone tells the classes apart best, and its "auc"."""
-        areas = {column: found.auc for column, found in self.separations.items() if found.auc is not None}
+        areas = {
+            column: separation.auc
+            for column, separation in self.separations.items()
+            if separation.auc is not None
+        }
         column = max(areas, key=areas.__getitem__, default=None)
         return None if column is None else {"column": column, "auc": round(areas[column], 6)}
 
     def strongest_text(self) -> str:
-        if not (found := self.strongest):
+        if not (strongest := self.strongest):
             return "No column has a value for enough subjects to be scored alone."
-        return f"The strongest single column is '{found['column']}', with an AUC of {found['auc']:.3f} alone."
+        return f"The strongest single column is '{strongest['column']}', with an AUC of {strongest['auc']:.3f} alone."
 
     def leak_questions(self) -> list[Question]:
         return leaks.ask_about_leaks(self.separations, self.guarded)

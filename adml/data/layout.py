@@ -22,9 +22,15 @@ class Modality:
 
     def only(self, columns: set[str]) -> "Modality":
         """This modality cut down to `columns`."""
-        nodes = {node: kept for node, own in self.nodes.items() if (kept := [c for c in own if c in columns])}
+        nodes = {
+            node: kept
+            for node, members in self.nodes.items()
+            if (kept := [c for c in members if c in columns])
+        }
         domains = {
-            name: kept for name, own in self.domains.items() if (kept := [n for n in own if n in nodes])
+            name: kept
+            for name, members in self.domains.items()
+            if (kept := [n for n in members if n in nodes])
         }
         edges = None if self.edges is None else [(a, b) for a, b in self.edges if a in nodes and b in nodes]
         return replace(self, nodes=nodes, edges=edges, domains=domains)

@@ -75,11 +75,11 @@ def _area_of_categories(value: np.ndarray, hit: np.ndarray) -> float:
     wins = pairs = 0.0
     counts = np.zeros((5, value.max() + 1, 2))
     np.add.at(counts, (np.arange(len(value)) % 5, value, hit.astype(int)), 1)
-    for own in counts:
-        rest = counts.sum(axis=0) - own
+    for fifth in counts:
+        rest = counts.sum(axis=0) - fifth
         share = (rest[:, 1] + hit.mean()) / (rest.sum(axis=1) + 1)
         rank = np.unique(share, return_inverse=True)[1]
-        others, hits = (np.bincount(rank, own[:, side]) for side in (0, 1))
+        others, hits = (np.bincount(rank, fifth[:, side]) for side in (0, 1))
         if n := hits.sum() * others.sum():
             wins, pairs = wins + n * _area(hits, others), pairs + n
     return max(0.5, wins / pairs) if pairs else 0.5
@@ -135,18 +135,20 @@ def separations(X: pd.DataFrame, y: np.ndarray, label: str) -> dict[str, Separat
     }
 
 
-def ask_about_leaks(found: Mapping[str, Separation], guarded: Mapping[str, str]) -> list[Question]:
+def ask_about_leaks(by_column: Mapping[str, Separation], guarded: Mapping[str, str]) -> list[Question]:
     """One question on all the columns that give the label away. `guarded` maps features to their headers."""
-    leaks = {header: found[c].leak for c, header in guarded.items() if c in found and found[c].leak}
+    leaks = {
+        header: by_column[c].leak for c, header in guarded.items() if c in by_column and by_column[c].leak
+    }
     text = "; ".join(f"Column '{header}' gives the label away {how}" for header, how in leaks.items())
     answers = [Answer({"exclude": list(leaks)}, "if it restates, defines or follows from the diagnosis")]
     answers.append(Answer({"allow": list(leaks)}, "if it is known beforehand"))
     return [Question(f"{text}.", answers)] if leaks else []
 
 
-def notes_on_blanks(found: Mapping[str, Separation], guarded: Mapping[str, str]) -> list[str]:
+def notes_on_blanks(by_column: Mapping[str, Separation], guarded: Mapping[str, str]) -> list[str]:
     return [
         f"Whether '{guarded.get(column, column)}' is blank says much about the label. Check why it is blank."
-        for column, separation in found.items()
+        for column, separation in by_column.items()
         if separation.by_blanks
     ]

@@ -52,9 +52,11 @@ class Recipe(NumberRules):
         """A copy without what it says of other columns."""
         kept = self.model_dump()
         for name in {"numbers", "texts", "categories", "possible", *NumberRules.model_fields} - {"stray"}:
-            own = kept[name]
-            used = [column for column in own if column in columns]
-            kept[name] = {column: own[column] for column in used} if isinstance(own, dict) else used
+            by_column = kept[name]
+            used = [column for column in by_column if column in columns]
+            kept[name] = (
+                {column: by_column[column] for column in used} if isinstance(by_column, dict) else used
+            )
         return Recipe.model_validate(kept)
 
     def read(
@@ -89,10 +91,10 @@ class Recipe(NumberRules):
     def recode(self, rows: RawTable | pd.DataFrame, decimal: DecimalMark | None = None) -> pd.DataFrame:
         """Raw rows under training's column names, types and codes. Other columns pass through."""
         table = self.source.adopt(rows) if isinstance(rows, pd.DataFrame) else rows
-        found = self._headers(table.cells.columns.tolist())
+        headers = self._headers(table.cells.columns.tolist())
         rules = self.with_decimal(decimal, self.numbers) if decimal else self
-        frame = self.recoded(table, found, rules, settled=bool(decimal))
-        others = ~table.cells.columns.isin(list(found.values()))
+        frame = self.recoded(table, headers, rules, settled=bool(decimal))
+        others = ~table.cells.columns.isin(list(headers.values()))
         return pd.concat([frame, table.cells.loc[:, others]], axis=1) if others.any() else frame
 
     def recoded(
@@ -141,11 +143,11 @@ class Recipe(NumberRules):
 
     def _headers(self, header: list[str]) -> dict[str, str]:
         """Training's column -> its header here."""
-        found: dict[str, str] = {}
+        headers: dict[str, str] = {}
         for title in header:
-            if (name := self._names.get(key(title))) and found.setdefault(name, title) != title:
-                raise UserError(f"'{found[name]}' and '{title}' are the same column. Keep one.")
-        return found
+            if (name := self._names.get(key(title))) and headers.setdefault(name, title) != title:
+                raise UserError(f"'{headers[name]}' and '{title}' are the same column. Keep one.")
+        return headers
 
     def _derive(self, names: list[str], values: np.ndarray) -> tuple[list[str], np.ndarray]:
         """Add the derived columns that are absent and whose two sources are there."""

@@ -62,12 +62,12 @@ class Source(BaseModel):
         """`known` holds the keys of the names that the files are expected to have."""
         if not files:
             raise UserError("Name at least one file.")
-        found: list[Opened] = []
+        opened: list[Opened] = []
         for content, reading in files:
             name = content.name if isinstance(content, Path) else "the table"
-            own = {key(name) for name in (*reading.rename, reading.id, reading.names_from) if name}
-            found += open_tables(content, name, reading, own | self._known(known), asked, self.tables)
-        return found
+            named = {key(name) for name in (*reading.rename, reading.id, reading.names_from) if name}
+            opened += open_tables(content, name, reading, named | self._known(known), asked, self.tables)
+        return opened
 
     def read(
         self, opened: list[Opened], known: Set[str], asked: list[Question], label: str | None = None
@@ -77,7 +77,7 @@ class Source(BaseModel):
         pairs = []
         for i, each in enumerate(opened):
             wanted = [*self.keep, *each.reading.rename]
-            table = each.read(lambda header, own=wanted: study.choose(header, own) if study else header)  # type: ignore[misc]
+            table = each.read(lambda header, keep=wanted: study.choose(header, keep) if study else header)  # type: ignore[misc]
             table = table.without_codes(study.MEANINGFUL_CODES if study else {})
             if names.count(each.name) > 1:
                 table = table.named(f"{each.name} ({each.reading.sheet or f'file {i + 1}'})")
@@ -133,9 +133,9 @@ class Source(BaseModel):
 
         def likeness(earlier: Decided) -> tuple[int, bool]:
             names = table.find(earlier.names_from)
-            own = header | (set(map(key, table.text(names).dropna().unique())) if names else set())
+            present = header | (set(map(key, table.text(names).dropna().unique())) if names else set())
             expected = {*map(key, [*earlier.columns, *earlier.measures, *earlier.rename.values()])}
-            return len(own & expected), fold(Path(earlier.name).stem) in fold(table.name)
+            return len(present & expected), fold(Path(earlier.name).stem) in fold(table.name)
 
         best, *others = sorted(self.tables, key=likeness, reverse=True)
         if not joining:  # all tables in one

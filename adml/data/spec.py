@@ -119,11 +119,11 @@ def one_name_each(given: Iterable[str], columns: Iterable[str]) -> list[str]:
 def _settings(text: str) -> dict[str, Any]:
     # BaseLoader leaves every value as text, so classes named 'no' or '007' stay as typed.
     loader = yaml.BaseLoader(text)
-    root, found = loader.get_single_node(), dict[str, Any]()
+    root, settings = loader.get_single_node(), dict[str, Any]()
     for key, value in root.value if isinstance(root, yaml.MappingNode) else ():
         name, setting = str(loader.construct_object(key)), loader.construct_object(value, deep=True)
-        found[name] = combined(name, found[name], setting) if name in found else setting
-    return found
+        settings[name] = combined(name, settings[name], setting) if name in settings else setting
+    return settings
 
 
 def _each_table_once(tables: list[TableSpec]) -> list[TableSpec]:

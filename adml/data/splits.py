@@ -33,8 +33,8 @@ def comparable(X: pd.DataFrame) -> tuple[np.ndarray, list[list[str]]]:
         matrix[:, numeric] = X.loc[:, numeric].to_numpy(dtype=float, na_value=np.nan) + 0.0
     words = []
     for position in np.flatnonzero(~numeric):
-        matrix[:, position], found = pd.factorize(to_text(X.iloc[:, position]).str.casefold(), sort=True)
-        words.append(found.tolist())
+        matrix[:, position], distinct = pd.factorize(to_text(X.iloc[:, position]).str.casefold(), sort=True)
+        words.append(distinct.tolist())
     matrix[np.isnan(matrix)] = np.nan
     return matrix, words
 

@@ -65,8 +65,8 @@ class Experiment:
     def fold_name(self, fold: int) -> str:
         if fold == len(self.folds):
             return "all subjects"
-        own = self.folds[fold]
-        return f"repeat {own.repeat + 1} " * (self.folds[-1].repeat > 0) + f"fold {own.index + 1}"
+        position = self.folds[fold]
+        return f"repeat {position.repeat + 1} " * (self.folds[-1].repeat > 0) + f"fold {position.index + 1}"
 
     def subjects(self, fold: int, *, with_test: bool = True) -> tuple[Subjects, Subjects]:
         """Training and test subjects. One past the last fold, everyone trains."""

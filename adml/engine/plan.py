@@ -136,8 +136,8 @@ class Plan(_Strict):
 
     def _changes(self, label: str) -> dict[str, Any]:
         entry = self.models.get(label, PlanEntry())
-        own = catalog.create(entry.method or label).get_params(deep=False)
-        return merged({k: v for k, v in self.settings.items() if k in own}, entry.model_extra or {})
+        accepted = catalog.create(entry.method or label).get_params(deep=False)
+        return merged({k: v for k, v in self.settings.items() if k in accepted}, entry.model_extra or {})
 
     def _estimator(self, label: str, shared: Mapping[str, Any]) -> Classifier:
         try:
@@ -147,9 +147,9 @@ class Plan(_Strict):
             # A stack blends this pipeline's own models, so that it can reuse their fits.
             for part in getattr(estimator, "methods", ()):
                 if self.models.get(part, PlanEntry()).method in (None, part):
-                    own = {key: value for key, value in self._changes(part).items() if key not in SHARED}
+                    of_part = {key: value for key, value in self._changes(part).items() if key not in SHARED}
                     given = estimator.get_params()["settings"]
-                    estimator = estimator.updated({"settings": merged({part: own}, given)})
+                    estimator = estimator.updated({"settings": merged({part: of_part}, given)})
             estimator.outputs()
         except UserError as error:
             raise UserError(f"{label}: {error}") from None

@@ -31,5 +31,5 @@ class ClassifierProduct(Product):
 
 def products_of(model: Classifier) -> dict[str, Product]:
     """By kind, upstream first."""
-    own = ClassifierProduct(tuple(model.outputs()), CLASSIFIER, model.stage)
-    return {product.kind: product for product in (*model.products(), own)}
+    classifier = ClassifierProduct(tuple(model.outputs()), CLASSIFIER, model.stage)
+    return {product.kind: product for product in (*model.products(), classifier)}

@@ -68,7 +68,9 @@ def register(experiment: Experiment, result: Result) -> Version:
     if version := experiment.registry.version_of(name, result.run_id):
         return version
     lineage = {
-        own.kind: register(experiment, own) for own in results.behind(experiment, result) if own.has_model
+        earlier.kind: register(experiment, earlier)
+        for earlier in results.behind(experiment, result)
+        if earlier.has_model
     }
     tags, text = card.describe(experiment, result, lineage)
     return experiment.registry.register(name, experiment.runs.get(result.run_id), tags, text)

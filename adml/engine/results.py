@@ -80,12 +80,12 @@ class Result:
 
 def _by_row(experiment: Experiment, folds: Sequence[Mapping[str, Any]], name: str) -> np.ndarray:
     """(repeats, rows, ...), with NaN where a repeat did not test a row."""
-    found = np.full(
+    by_row = np.full(
         (experiment.folds[-1].repeat + 1, len(experiment.y), *np.shape(folds[0][name])[1:]), np.nan
     )
-    for fold, own in zip(experiment.folds, folds):
-        found[fold.repeat, fold.test] = own[name]
-    return found
+    for fold, result in zip(experiment.folds, folds):
+        by_row[fold.repeat, fold.test] = result[name]
+    return by_row
 
 
 def _flagged(experiment: Experiment, folds: list[FoldResult]) -> np.ndarray:
@@ -102,7 +102,7 @@ def summarise(
     """
     metrics, by_site = mean_metrics(folds), experiment.plan.splits.kind == "site"
     values = {name: [fold["metrics"][name] for fold in folds if name in fold["metrics"]] for name in metrics}
-    spread = {name: float(np.std(found, ddof=1)) for name, found in values.items() if len(found) > 1}
+    spread = {name: float(np.std(by_fold, ddof=1)) for name, by_fold in values.items() if len(by_fold) > 1}
     if kind != CLASSIFIER:
         return metrics, spread
     p = _by_row(experiment, folds, "p")
@@ -146,16 +146,16 @@ def _verified(experiment: Experiment, record: Record) -> Result | None:
 
 def stored(experiment: Experiment, kind: str = CLASSIFIER) -> list[Result]:
     """Every finished result on this experiment's data and folds, newest first."""
-    found = (read(experiment, record) for record in experiment.runs.search(experiment.scope | {KIND: kind}))
-    return [result for result in found if result]
+    results = (read(experiment, record) for record in experiment.runs.search(experiment.scope | {KIND: kind}))
+    return [result for result in results if result]
 
 
 def latest(experiment: Experiment) -> list[Result]:
     """The newest stored classifier under each label, the pipeline's first, and the champion."""
-    found = stored(experiment)
-    by_label = {result.label: result for result in found[::-1]}
+    results = stored(experiment)
+    by_label = {result.label: result for result in results[::-1]}
     champion = experiment.registry.aliased(f"{experiment.cohort.name}-classifier", "champion")
-    for result in found:
+    for result in results:
         if champion and result.run_id == champion.run_id and by_label[result.label] is not result:
             by_label[f"{result.label}_champion"] = replace(result, label=f"{result.label}_champion")
     return [by_label.pop(m.label) for m in experiment.models if m.label in by_label] + list(by_label.values())
@@ -168,17 +168,17 @@ def upstream(experiment: Experiment, result: Result, kind: str) -> Result | None
 
 def behind(experiment: Experiment, result: Result) -> list[Result]:
     """All the results that it builds on, upstream first."""
-    return [own for kind in result.upstream if (own := upstream(experiment, result, kind))]
+    return [earlier for kind in result.upstream if (earlier := upstream(experiment, result, kind))]
 
 
 def predictions(experiment: Experiment, results: Sequence[Result]) -> pd.DataFrame:
     """A row for each model and each time that a cohort row was tested."""
     cohort, target, parts = experiment.cohort, experiment.target, []
     for result in results:
-        for fold, own in zip(experiment.folds, result.folds):
+        for fold, tested in zip(experiment.folds, result.folds):
             columns = {"id": cohort.ids[fold.test], "model": result.label}
             columns |= {"repeat": fold.repeat + 1, "fold": fold.index + 1, "class": cohort.y[fold.test]}
-            columns |= target.output_columns(own["p"], own["decisions"])
-            columns |= {"above_threshold": target.above(own["p"], own["threshold"])}
+            columns |= target.output_columns(tested["p"], tested["decisions"])
+            columns |= {"above_threshold": target.above(tested["p"], tested["threshold"])}
             parts.append(pd.DataFrame(columns | {k: v.to_numpy()[fold.test] for k, v in cohort.keys.items()}))
     return pd.concat(parts).sort_values(["model", "repeat", "id", "row"], kind="stable", ignore_index=True)

@@ -21,15 +21,15 @@ class StepCache:
 
     def known(self, job: Job) -> Cache:
         """The states at hand that the job uses, or that a step which it has to fit starts from."""
-        found: Cache = {}
+        at_hand: Cache = {}
 
         def is_at_hand(step: Step) -> bool:
-            if (key := step.key(job.root)) not in found and (states := self._find(job, key)):
-                found[key] = states
-            return key in found
+            if (key := step.key(job.root)) not in at_hand and (states := self._find(job, key)):
+                at_hand[key] = states
+            return key in at_hand
 
         in_order(job.steps, is_at_hand)
-        return found
+        return at_hand
 
     def add(self, job: Job, done: Done) -> None:
         if job.split is None:
@@ -72,7 +72,7 @@ class StepCache:
 
     def _log(self, job: Job, done: Done) -> None:
         for key, step in job.all_steps.items():
-            if states := [own for _, own in sorted(done.fitted.get(key, {}).items())]:
+            if states := [member for _, member in sorted(done.fitted.get(key, {}).items())]:
                 record = self.runs.log(
                     f"{step.name} · {job.fold_name}",
                     started=time.time() - done.seconds[key],

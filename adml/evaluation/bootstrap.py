@@ -50,9 +50,9 @@ def _wins_and_pairs(positive: np.ndarray, score: np.ndarray, weights: np.ndarray
     below = np.zeros((len(controls) + 1, weights.shape[1]), dtype=weights.dtype)
     np.cumsum(weights[controls], axis=0, out=below[1:])
     first, last = (score[controls].searchsorted(score[cases], side) for side in ("left", "right"))
-    own = weights[cases]
-    wins = (own * (below[first] + below[last])).sum(axis=0, dtype=float) / 2
-    return np.stack([wins, own.sum(axis=0, dtype=float) * below[-1]])
+    of_cases = weights[cases]
+    wins = (of_cases * (below[first] + below[last])).sum(axis=0, dtype=float) / 2
+    return np.stack([wins, of_cases.sum(axis=0, dtype=float) * below[-1]])
 
 
 def weighted_auc(
@@ -67,7 +67,7 @@ def weighted_auc(
 
     def area(p: np.ndarray, k: int) -> np.ndarray:
         return ratio(
-            *np.sum([_wins_and_pairs(y[own] == k, p[own, k], weights[own]) for own in parts], axis=0)
+            *np.sum([_wins_and_pairs(y[rows] == k, p[rows, k], weights[rows]) for rows in parts], axis=0)
         )
 
     classes = scored_classes(probabilities.shape[2])
@@ -95,11 +95,11 @@ def auc_percentiles(
 ) -> Interval | None:
     """The percentile interval of an AUC. Resampling cannot undo a perfect separation, so where the draws
     reach 1 or 0, the other end is no nearer than the number of people allows."""
-    if (found := percentile_interval(value, draws)) is None:
+    if (interval := percentile_interval(value, draws)) is None:
         return None
     person = np.arange(len(y)) if groups is None else np.asarray(groups)
     m = min(len(np.unique(person[y == k])) for k in np.unique(y))
     n = max(len(np.unique(person)) - m, 1)
-    low = min(found.low, _score_bound(value, m, n)) if found.high >= 1 else found.low
-    high = max(found.high, 1 - _score_bound(1 - value, m, n)) if found.low <= 0 else found.high
-    return Interval(found.value, low, high)
+    low = min(interval.low, _score_bound(value, m, n)) if interval.high >= 1 else interval.low
+    high = max(interval.high, 1 - _score_bound(1 - value, m, n)) if interval.low <= 0 else interval.high
+    return Interval(interval.value, low, high)

@@ -44,7 +44,9 @@ def net_benefit(positive: np.ndarray, risk: np.ndarray, thresholds: np.ndarray) 
     At a threshold of 1 a false positive has infinite cost, so that any gives minus infinity.
     """
     thresholds = np.asarray(thresholds, dtype=float)
-    true, false = (own.sum() - np.sort(risk[own]).searchsorted(thresholds) for own in (positive, ~positive))
+    true, false = (
+        side.sum() - np.sort(risk[side]).searchsorted(thresholds) for side in (positive, ~positive)
+    )
     harm = np.divide(
         false * thresholds, 1 - thresholds, out=np.where(false, np.inf, 0.0), where=thresholds < 1
     )

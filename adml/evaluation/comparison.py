@@ -41,8 +41,8 @@ def delong(positive: np.ndarray, first: np.ndarray, second: np.ndarray) -> Diffe
     if min(positive.sum(), (~positive).sum()) < 2:
         return None
     cases, controls = (
-        placements(first[own], first[~own]) - placements(second[own], second[~own])
-        for own in (positive, ~positive)
+        placements(first[side], first[~side]) - placements(second[side], second[~side])
+        for side in (positive, ~positive)
     )
     variance = cases.var(ddof=1) / len(cases) + controls.var(ddof=1) / len(controls)
     return _difference(float(cases.mean()), float(variance), stats.norm)

@@ -118,7 +118,7 @@ def class_distances(
     """
     train, held_out, synthetic = standardised(train, held_out, synthetic)
     rng = np.random.default_rng(0)
-    found: dict[str, float] = {}
+    by_name: dict[str, float] = {}
     for k, name in enumerate(classes):
         real = at_most(held_out[np.asarray(y_held_out) == k], MAX_CLASS_ROWS, rng)
         rivals = {"": synthetic[np.asarray(y_synthetic) == k], "_floor": train[np.asarray(y_train) == k]}
@@ -127,5 +127,5 @@ def class_distances(
             continue
         for suffix, rows in rivals.items():
             measured = distances(real, at_most(rows, n, rng))
-            found |= {f"{key}{suffix}/{name}": value for key, value in measured.items()}
-    return found
+            by_name |= {f"{key}{suffix}/{name}": value for key, value in measured.items()}
+    return by_name

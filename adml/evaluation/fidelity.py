@@ -112,13 +112,13 @@ def fidelity(train: Sample, held_out: Sample, synthetic: Sample, *, seed: int = 
 
     def checks(equal: np.ndarray, teacher: Sample, suspects: np.ndarray) -> dict[str, float]:
         teacher = teacher.take(at_most(np.arange(len(teacher.y)), MAX_TEACHING_ROWS, rng))
-        found = {
+        measures = {
             "detection_auc": detection_auc(held, equal, seed),
             "taught_auc": taught_auc(teacher, held_out._replace(x=all_held)),
             "correlation_error": correlation_error(held[:, columns], equal[:, columns]),
             "copies": copy_share(at_most(suspects, MAX_TEACHING_ROWS, rng), all_train),
         }
-        return {name: value for name, value in found.items() if value is not None}
+        return {name: value for name, value in measures.items() if value is not None}
 
     nearer = {"nearer_train": nearer_train_share(all_synthetic, all_train, all_held)}
     chance = {"nearer_train": len(all_train) / (len(all_train) + len(all_held))}

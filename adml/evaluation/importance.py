@@ -47,8 +47,8 @@ def permutation_effects(
     for start in range(0, len(part), step):
         p, r = part[start : start + step], row[start : start + step]
         after[p, r] = probabilities(np.where(member[p], donors[r], rows[r]))
-    own = np.arange(len(rows))
-    kept, left = (chances[..., own, y].clip(SMALLEST_PROBABILITY) for chances in (before, after))
+    position = np.arange(len(rows))
+    kept, left = (chances[..., position, y].clip(SMALLEST_PROBABILITY) for chances in (before, after))
     return np.stack([np.abs(after - before).sum(axis=2) / 2, np.log(kept / left)], axis=2)
 
 

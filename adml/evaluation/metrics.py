@@ -81,9 +81,9 @@ def scores(y: np.ndarray, p: np.ndarray, decisions: np.ndarray) -> dict[str, flo
     y, p = np.asarray(y), np.asarray(p, dtype=float)
     if not len(y):
         return {}
-    found = {} if (area := auc(y, p)) is None else {"auc": area}
+    areas = {} if (area := auc(y, p)) is None else {"auc": area}
     others = weighted_scores(y, p, decisions, np.ones((len(y), 1)))
-    return found | {name: float(value) for name, (value,) in others.items() if not np.isnan(value)}
+    return areas | {name: float(value) for name, (value,) in others.items() if not np.isnan(value)}
 
 
 def screening_rates(y: np.ndarray, flagged: np.ndarray) -> dict[str, float]:

@@ -75,8 +75,8 @@ def _merit(
     if metric == "auc":
         return weighted_auc(y, model.probabilities, weights)
     row = (tested := ~np.isnan(model.probabilities[..., 0])).nonzero()[1]
-    found = weighted_scores(y[row], model.probabilities[tested], model.decisions[tested], weights[row])
-    return found[metric] if HIGHER_IS_BETTER[metric] else -found[metric]
+    scores = weighted_scores(y[row], model.probabilities[tested], model.decisions[tested], weights[row])
+    return scores[metric] if HIGHER_IS_BETTER[metric] else -scores[metric]
 
 
 def judge(
@@ -97,7 +97,9 @@ def judge(
     `sites`, the AUCs are also taken between people of the same site.
     """
     y, strata = np.asarray(y), [None] if sites is None else [None, sites]
-    own = corrected = [_interval(y, groups, candidates[winner].probabilities, seed, each) for each in strata]
+    of_winner = corrected = [
+        _interval(y, groups, candidates[winner].probabilities, seed, each) for each in strata
+    ]
     if len(candidates) > 1:
         scored: list[list[np.ndarray]] = [[] for _ in strata]
         for weights in weight_batches(y, groups, seed):
@@ -111,5 +113,5 @@ def judge(
                     draws.append(weighted_auc(y, candidates[k].probabilities, left_out[:, picks == k], each))
         pooled = map(np.concatenate, scored)
         corrected = [auc_percentiles(float(mean_of_defined(draws)), draws, y, groups) for draws in pooled]
-    within = () if sites is None else (True, corrected[1], own[1])
-    return Judgement(metric, len(candidates), _required(corrected[0]), _required(own[0]), *within)
+    within = () if sites is None else (True, corrected[1], of_winner[1])
+    return Judgement(metric, len(candidates), _required(corrected[0]), _required(of_winner[0]), *within)

@@ -38,5 +38,5 @@ def _shift(column: str, values: np.ndarray, centre: float, scale: float) -> Shif
 
 def shifts(columns: list[str], raw: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> list[Shift]:
     """Every column, flagged ones first and by the size of their shift. A category's scale is NaN."""
-    found = map(_shift, columns, raw.T, centres, scales)
-    return sorted(found, key=lambda shift: (not shift.flagged, -abs(shift.mean or 0), -shift.blank))
+    by_column = map(_shift, columns, raw.T, centres, scales)
+    return sorted(by_column, key=lambda shift: (not shift.flagged, -abs(shift.mean or 0), -shift.blank))

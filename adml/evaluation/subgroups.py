@@ -24,9 +24,10 @@ def levels(values: pd.Series) -> dict[str, np.ndarray]:
         values = pd.cut(
             values, [-np.inf, *cuts, np.inf], right=False, labels=[*names, f"{cuts[-1]:g} or more"]
         )
-    codes, found = pd.factorize(values, sort=True)
+    codes, distinct = pd.factorize(values, sort=True)
     masks = {
-        f"{value:g}" if isinstance(value, float) else str(value): codes == k for k, value in enumerate(found)
+        f"{value:g}" if isinstance(value, float) else str(value): codes == k
+        for k, value in enumerate(distinct)
     }
     return masks | ({UNKNOWN: codes < 0} if (codes < 0).any() else {})
 

@@ -52,12 +52,12 @@ def is_known(method: str) -> bool:
 def class_at(path: str) -> type:
     """The class that `package.module.Class` or `package.module:Class` names."""
     try:
-        found = resolve_name(path)
+        named = resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
         raise UserError(f"'{path}' cannot be imported ({error}). Check the name, or install it.") from None
-    if not isinstance(found, type):
+    if not isinstance(named, type):
         raise UserError(f"'{path}' is not a class.")
-    return found
+    return named
 
 
 def create(method: str, settings: Mapping[str, Any] | None = None) -> "Classifier":
@@ -67,9 +67,9 @@ def create(method: str, settings: Mapping[str, Any] | None = None) -> "Classifie
     if not is_known(method):
         hint = did_you_mean(method, installed()) or f" Choose from: {', '.join(installed())}."
         raise UserError(f"There is no method '{method}'.{hint}")
-    found = class_at(path := CATALOG.get(method) or installed().get(method, method))
-    if issubclass(found, Classifier):
-        return found().updated(settings or {})
+    kind = class_at(path := CATALOG.get(method) or installed().get(method, method))
+    if issubclass(kind, Classifier):
+        return kind().updated(settings or {})
     from adml.methods.scikit_learn import ScikitLearnClassifier
 
     wrapped = ScikitLearnClassifier(estimator=path)  # without settings, it may lack parameters that it needs
@@ -80,7 +80,11 @@ def method_of(model: "Classifier") -> str:
     """The name under which `create` makes it."""
     path = model.import_path()
     return next(
-        (name for name, own in (CATALOG if path in CATALOG.values() else installed()).items() if own == path),
+        (
+            name
+            for name, listed in (CATALOG if path in CATALOG.values() else installed()).items()
+            if listed == path
+        ),
         path,
     )
 

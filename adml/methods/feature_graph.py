@@ -24,14 +24,17 @@ def feature_graphs(split: Split, max_nodes: int) -> list[State]:
 
 def _graph(modality: Modality, split: Split, max_nodes: int) -> State:
     nodes = [
-        [f for column in own for f in split.preprocessor.features(column)] for own in modality.nodes.values()
+        [f for column in members for f in split.preprocessor.features(column)]
+        for members in modality.nodes.values()
     ]
     position = {name: i for i, name in enumerate(modality.nodes)}
     if modality.edges is not None:
         pairs = [(position[a], position[b]) for a, b in modality.edges]
     elif modality.domains:
         pairs = [
-            (position[a], position[b]) for own in modality.domains.values() for a, b in combinations(own, 2)
+            (position[a], position[b])
+            for members in modality.domains.values()
+            for a, b in combinations(members, 2)
         ]
     else:
         if len(nodes) > max_nodes:
@@ -41,15 +44,15 @@ def _graph(modality: Modality, split: Split, max_nodes: int) -> State:
         nearest = np.argsort(-_likeness(nodes, split.train.X), axis=1, kind="stable")[:, : NEIGHBOURS + 1]
         pairs = [(i, int(j)) for i, row in enumerate(nearest) for j in row]
     features = np.full((len(nodes), max(map(len, nodes))), -1)
-    for row, own in zip(features, nodes):
-        row[: len(own)] = own
+    for row, members in zip(features, nodes):
+        row[: len(members)] = members
     edges = sorted({pair for a, b in pairs if a != b for pair in ((a, b), (b, a))})
     return {"name": modality.name, "features": features, "edges": np.array(edges, int).reshape(-1, 2).T}
 
 
 def _likeness(nodes: list[list[int]], X: np.ndarray) -> np.ndarray:
     """Absolute correlation between the nodes' mean features, (nodes, nodes)."""
-    values = np.stack([X[:, own].mean(1) for own in nodes])
+    values = np.stack([X[:, features].mean(1) for features in nodes])
     values -= values.mean(1, keepdims=True)
     values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-12
     return np.abs(values @ values.T)

@@ -29,15 +29,15 @@ def _built(path: str, params: Mapping[str, Any]) -> Any:
 
     def value(given: Any) -> Any:
         if isinstance(given, dict) and "method" in given:
-            return _built(given["method"], {name: own for name, own in given.items() if name != "method"})
+            return _built(given["method"], {name: param for name, param in given.items() if name != "method"})
         if isinstance(given, list):  # such as a pipeline's steps, which are pairs of a name and an estimator
             return [tuple(value(each)) if isinstance(each, list) else value(each) for each in given]
         return given
 
-    if not issubclass(found := class_at(path), BaseEstimator):
+    if not issubclass(kind := class_at(path), BaseEstimator):
         raise UserError(f"'{path}' is neither a method of adml's kind nor a scikit-learn estimator.")
     try:
-        return found(**{name: value(given) for name, given in params.items()})
+        return kind(**{name: value(given) for name, given in params.items()})
     except TypeError as error:
         raise UserError(f"{error}.") from None
 
@@ -72,7 +72,7 @@ class ScikitLearnClassifier(Classifier):
     family: ClassVar[Family] = "simple"
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
-        ours = {own.name for own in fields(self)}
+        ours = {setting.name for setting in fields(self)}
         theirs = {name: value for name, value in changes.items() if name not in ours}
         model = super().updated(merged({n: v for n, v in changes.items() if n in ours}, {"params": theirs}))
         if not is_classifier(_built(model.estimator, model.params)):

@@ -258,9 +258,9 @@ class Classifier(ClassifierMixin, Estimator):
         if not self._members:
             self._members[:] = [
                 self._scorers(
-                    state["rows"][state["member_rows"][i]] if self._scores_against_rows() else None, own
+                    state["rows"][state["member_rows"][i]] if self._scores_against_rows() else None, member
                 )
-                for i, own in enumerate(state["members"])
+                for i, member in enumerate(state["members"])
             ]
         X = self.preprocessor_.transform(raw)
 

@@ -17,10 +17,10 @@ import pandas as pd
 def source_digest(*parts: str) -> str:
     """A hash of these subpackages or files, so that changed code never reuses old work."""
     home = Path(__file__).parents[1]
-    found = {part: list(home.glob(part if "." in part else f"{part}/**/*.py")) for part in parts}
-    if absent := [part for part, paths in found.items() if not paths]:
+    by_part = {part: list(home.glob(part if "." in part else f"{part}/**/*.py")) for part in parts}
+    if absent := [part for part, paths in by_part.items() if not paths]:
         raise FileNotFoundError(f"adml has no source at {', '.join(absent)}")
-    paths = sorted(path for paths in found.values() for path in paths)
+    paths = sorted(path for paths in by_part.values() for path in paths)
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 

@@ -88,18 +88,18 @@ class Step:
 
 def in_order(steps: Iterable[Step], have: Callable[[Step], bool] = lambda step: False) -> list[Step]:
     """What must be fitted to get `steps`, upstream first, each once. A step at hand needs nothing."""
-    found: dict[str, Step] = {}
+    by_key: dict[str, Step] = {}
     for step in steps:
         if not have(step):
-            found |= {earlier.key(""): earlier for earlier in (*in_order(step.needs, have), step)}
-    return list(found.values())
+            by_key |= {earlier.key(""): earlier for earlier in (*in_order(step.needs, have), step)}
+    return list(by_key.values())
 
 
 def mean_metrics(states: Sequence[Mapping[str, Any]]) -> dict[str, float]:
     """The mean of each number under "metrics", over the states that have it."""
-    found = [state.get("metrics", {}) for state in states]
-    names = dict.fromkeys(name for metrics in found for name in metrics)
-    return {name: float(np.mean([each[name] for each in found if name in each])) for name in names}
+    logged = [state.get("metrics", {}) for state in states]
+    names = dict.fromkeys(name for metrics in logged for name in metrics)
+    return {name: float(np.mean([each[name] for each in logged if name in each])) for name in names}
 
 
 def mean_curves(states: Sequence[Mapping[str, Any]]) -> dict[str, list[float]]:

@@ -14,14 +14,16 @@ class LateFusion(nn.Module):
     ) -> None:
         super().__init__()
         self.modalities = [torch.tensor(features) for features in modalities]
-        self.towers = nn.ModuleList(mlp(len(own), d_hidden[:-1], d_hidden[-1], dropout) for own in modalities)
+        self.towers = nn.ModuleList(
+            mlp(len(features), d_hidden[:-1], d_hidden[-1], dropout) for features in modalities
+        )
         self.head = nn.Sequential(
             nn.ReLU(), Dropout(dropout), nn.Linear(d_hidden[-1] * len(modalities), n_classes)
         )
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(
-            torch.cat([tower(x[:, own]) for tower, own in zip(self.towers, self.modalities)], dim=1)
+            torch.cat([tower(x[:, features]) for tower, features in zip(self.towers, self.modalities)], dim=1)
         )
 
 

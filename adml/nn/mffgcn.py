@@ -51,8 +51,8 @@ class Branch(nn.Module):
         for k, (dropout, layer, bias) in enumerate(zip(self.dropouts, self.layers, self.biases)):
             x = dropout(x)
             sent.append(scale * layer(x))
-            own = self.roots[k](x) + bias if self.roots else bias
-            x = torch.addcmul(own, scale, edges.sum(heard[k], weight).add_(sent[k])).relu_()
+            alone = self.roots[k](x) + bias if self.roots else bias
+            x = torch.addcmul(alone, scale, edges.sum(heard[k], weight).add_(sent[k])).relu_()
         return x, sent
 
 

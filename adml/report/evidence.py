@@ -123,11 +123,11 @@ class Evidence:
     @cached_property
     def fold_aucs(self) -> dict[Predictions, list[float]]:
         """The AUC in each fold whose test rows hold every class."""
-        found = {
+        by_model = {
             m: [auc(self.y[f.test], m.probabilities[f.repeat, f.test]) for f in self.folds]
             for m in self.models
         }
-        return {model: [area for area in areas if area is not None] for model, areas in found.items()}
+        return {model: [area for area in areas if area is not None] for model, areas in by_model.items()}
 
     @cached_property
     def pooled_aucs(self) -> dict[Predictions, Interval]:
@@ -142,11 +142,11 @@ class Evidence:
     def scores(self, model: Predictions) -> dict[str, float]:
         """The scores over all tested rows, but for the AUC, which is the one that ranks."""
         tested = self.tested(model)
-        found = scores(tested.y, tested.p, tested.decisions) | {"auc": self.auc(model)}
+        by_name = scores(tested.y, tested.p, tested.decisions) | {"auc": self.auc(model)}
         if (sites := self.cohort.telling_sites) is not None:
             (within,) = weighted_auc(self.y, model.probabilities, np.ones((len(self.y), 1)), sites)
-            found |= {} if np.isnan(within) else {"within_site_auc": float(within)}
-        return found
+            by_name |= {} if np.isnan(within) else {"within_site_auc": float(within)}
+        return by_name
 
     @cached_property
     def ranked(self) -> list[Predictions]:

@@ -127,12 +127,12 @@ def forest(
     axes: Axes, labels: Sequence[str], intervals: Sequence[Interval | None], colours: Sequence[str]
 ) -> None:
     """A dot and its interval for each label, from the top down."""
-    for row, (interval, own) in enumerate(zip(intervals, colours)):
+    for row, (interval, tint) in enumerate(zip(intervals, colours)):
         if interval is None:
             axes.text(0.02, row, "undefined", transform=axes.get_yaxis_transform(), va="center", color=GREY)
         else:
-            axes.plot(interval[1:], [row, row], color=own, linewidth=1.4)
-            axes.plot(interval.value, row, "o", color=own, markersize=4.5)
+            axes.plot(interval[1:], [row, row], color=tint, linewidth=1.4)
+            axes.plot(interval.value, row, "o", color=tint, markersize=4.5)
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)

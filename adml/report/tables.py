@@ -99,9 +99,10 @@ class Table:
     def csv(self) -> str:
         """Unrounded values, with an interval's ends in columns of their own."""
         wide, ends = self.wide, {True: ("", " low", " high"), False: ("",)}
-        header = [name + end for name, own in zip(self.header, wide) for end in ends[own]]
+        header = [name + end for name, is_wide in zip(self.header, wide) for end in ends[is_wide]]
         rows = [
-            [v for cell, own in zip(row, wide) for v in _values(cell, len(ends[own]))] for row in self.rows
+            [v for cell, is_wide in zip(row, wide) for v in _values(cell, len(ends[is_wide]))]
+            for row in self.rows
         ]
         return csv_text(pd.DataFrame(rows, columns=header, dtype=object))
 

@@ -30,8 +30,8 @@ def from_format_1(stored: State) -> Any:
     }
     recipe["commas"] = numbers if recipe.get("source", {}).get("decimal") == "," else []
     recipe["categories"] = {
-        column: {fold(code): word for code, word in own.items()}
-        for column, own in recipe.get("categories", {}).items()
+        column: {fold(code): word for code, word in words.items()}
+        for column, words in recipe.get("categories", {}).items()
     }
     recipe["classes"] = stored["cohort"]["classes"]
     return {"check": {}} | stored | {"recipe": json.dumps(recipe)}

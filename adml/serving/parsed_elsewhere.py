@@ -69,19 +69,19 @@ def _without_repeats(frame: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
 
 
 def _doubts(cells: pd.Series, name: str, recipe: Recipe, preprocessor: Preprocessor) -> Doubts:
-    found: Doubts = []
+    doubts: Doubts = []
     categories = preprocessor.categories.get(name, [])
     meanings = {fold(word): word for word in categories} | recipe.values.get(name, {})
     meanings |= {typed: word or "" for typed, word in recipe.categories.get(name, {}).items()}
     if lost := [word for word in _PANDAS_BLANKS if meanings.get(word.casefold())]:
         blank = np.array([cell is not None and not spelling(cell) for cell in cells.tolist()])
-        found.append((blank, f"read as blank, but '{lost[0]}' in CSV also arrives so: {name}"))
+        doubts.append((blank, f"read as blank, but '{lost[0]}' in CSV also arrives so: {name}"))
     if cells.dtype.kind not in "if":
-        return found
+        return doubts
     numbers = cells.to_numpy(dtype=float, na_value=np.nan)
     values = [written(word).number for word in categories]
     if twins := [value for value in values if np.isfinite(value) and values.count(value) > 1]:
-        found.append((np.isin(numbers, twins), f"several categories are this number: {name}"))
+        doubts.append((np.isin(numbers, twins), f"several categories are this number: {name}"))
     if name in recipe.commas and name in recipe.ends and cells.dtype.kind == "f":
         low, high = recipe.ends[name]
         thousands = (np.abs(numbers) >= 1) & (numbers.round(3) == numbers) & (1000 * numbers <= 2 * high)
@@ -90,8 +90,8 @@ def _doubts(cells: pd.Series, name: str, recipe: Recipe, preprocessor: Preproces
                 f"Column '{name}' had thousands such as 3.600 in training, which a CSV parser reads as 3.6. "
                 "Send its numbers without separators."
             )
-        found.append((thousands & (numbers % 1 != 0), f"a point may have marked thousands: {name}"))
-    return found
+        doubts.append((thousands & (numbers % 1 != 0), f"a point may have marked thousands: {name}"))
+    return doubts
 
 
 def repaired(frame: pd.DataFrame, recipe: Recipe, preprocessor: Preprocessor) -> tuple[pd.DataFrame, Doubts]:

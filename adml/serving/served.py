@@ -85,10 +85,10 @@ class Served:
         if not (check := self.stored["check"]):
             return True
         try:
-            found = self.checked(pd.DataFrame(check["rows"]))
+            answers = self.checked(pd.DataFrame(check["rows"]))
         except (KeyError, ValueError, RuntimeError):  # its state no longer fits the code at all
             return False
-        return found.shape == check["p"].shape and np.allclose(found, check["p"], atol=1e-4, rtol=1e-4)
+        return answers.shape == check["p"].shape and np.allclose(answers, check["p"], atol=1e-4, rtol=1e-4)
 
     def checked(self, rows: pd.DataFrame) -> np.ndarray:
         """The numbers that a check compares."""

@@ -44,10 +44,10 @@ def under_own_name(store: Store, cohort: Cohort) -> Cohort:
     source, *tables = tags(store, cohort)[TAG].split()
     for name in (cohort.name + f"-{n}" * (n > 1) for n in count(1)):
         earlier = [record.tags for record in Runs(store, name, read_only=True).search({}, having=TAG)]
-        for own in earlier:
-            their_source, *theirs = own[TAG].split()
+        for labels in earlier:
+            their_source, *theirs = labels[TAG].split()
             same_tables = tables and theirs and ({*tables} <= {*theirs} or {*theirs} <= {*tables})
-            if source == their_source or same_tables or own["adml.data"] == cohort.digest:
+            if source == their_source or same_tables or labels["adml.data"] == cohort.digest:
                 earlier = []
                 break
         if not earlier:

@@ -119,9 +119,9 @@ def _why_it_stays(
     title = f"The champion, {champion.label} (version {champion.number}),"
     if by_hand:
         return f"{title} was chosen by hand, so only `adml promote` replaces it."
-    own = next((r for r in results.stored(experiment) if r.run_id == champion.run_id), None)
+    standing = next((r for r in results.stored(experiment) if r.run_id == champion.run_id), None)
     comparable = all(champion.tags.get(tag) == value for tag, value in experiment.scope.items())
-    if not own and not (comparable and rules.metric in champion.tags):
+    if not standing and not (comparable and rules.metric in champion.tags):
         why = (
             "was scored on other data or folds" if "adml.data" in champion.tags else "was not scored by adml"
         )
@@ -129,7 +129,7 @@ def _why_it_stays(
         return None if force else f"{title} {why}, so scores do not compare. {remedy}"
     if champion.run_id == best.run_id or (rules.no_rows and champion.tags.get("holds_rows") != "False"):
         return None
-    score = own.metrics[rules.metric] if own else float(champion.tags[rules.metric])
+    score = standing.metrics[rules.metric] if standing else float(champion.tags[rules.metric])
     ahead = rules.merit(best) > (score if HIGHER_IS_BETTER[rules.metric] else -score)
     return None if ahead else f"{title} at {rules.metric} {score:.3f}, is not beaten by {best.label}."
 
@@ -155,10 +155,10 @@ def _crown_upstream_of_the_best(experiment: Experiment) -> None:
     """A kind of product that has no champion yet gets that of the best model which makes one."""
     scored = [result for result in results.stored(experiment) if not result.ablation]
     for result in sorted(scored, key=lambda result: -result.metrics.get("auc", 0)):
-        for own in results.behind(experiment, result):
-            name = f"{experiment.cohort.name}-{own.kind}"
-            if own.has_model and not experiment.registry.aliased(name, "champion"):
-                experiment.registry.crown(name, register(experiment, own).number)
+        for earlier in results.behind(experiment, result):
+            name = f"{experiment.cohort.name}-{earlier.kind}"
+            if earlier.has_model and not experiment.registry.aliased(name, "champion"):
+                experiment.registry.crown(name, register(experiment, earlier).number)
 
 
 def require_these_folds(experiment: Experiment) -> None:

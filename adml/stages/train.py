@@ -56,17 +56,17 @@ def train(experiment: Experiment, models: Sequence[Candidate], kind: str = CLASS
                 work = _plan(experiment, model, each, dict(upstream))
                 upstream[each] = planned.setdefault(work.key, work).key
         wanted.append((model.label, upstream[kind]))
-    found = {key: results.read(experiment, experiment.runs.find(key)) for key in planned}
-    todo = {job: work for work in planned.values() if not found[work.key] for job in work.jobs}
+    by_key = {key: results.read(experiment, experiment.runs.find(key)) for key in planned}
+    todo = {job: work for work in planned.values() if not by_key[work.key] for job in work.jobs}
     for job, outcome in run_jobs(experiment, list(todo), f"Training on {experiment.cohort.name}"):
         work = todo[job]
         work.outcomes[job.fold] = outcome
         if len(work.outcomes) == len(work.jobs):
             with experiment.registry.locked():  # another process may have finished the same work
-                found[work.key] = results.read(experiment, experiment.runs.find(work.key)) or _finish(
+                by_key[work.key] = results.read(experiment, experiment.runs.find(work.key)) or _finish(
                     experiment, work
                 )
-    finished = {key: result for key, result in found.items() if result}
+    finished = {key: result for key, result in by_key.items() if result}
     for result in finished.values():
         if result.has_model:
             register(experiment, result)
@@ -84,10 +84,10 @@ def _plan(experiment: Experiment, model: Candidate, kind: str, upstream: dict[st
     steps = [[step.key(job.root) for step in job.steps] for job in jobs]
     # An upstream product that several models share is one result; a classifier is known by its label.
     finish = [[job.model.calibrate, job.model.specificity, job.model.decide] for job in jobs]
-    own = [model.label, model.ablation, finish] if kind == CLASSIFIER else []
+    identity = [model.label, model.ablation, finish] if kind == CLASSIFIER else []
     recipe = experiment.cohort.recipe.to_json(), experiment.cohort.classes
     code = source_digest("evaluation", "engine/products.py", "engine/results.py")
-    return _Work(model, kind, digest(kind, experiment.scope, steps, own, recipe, code), jobs, upstream)
+    return _Work(model, kind, digest(kind, experiment.scope, steps, identity, recipe, code), jobs, upstream)
 
 
 def _finish(experiment: Experiment, work: _Work) -> Result:

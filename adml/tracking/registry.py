@@ -41,21 +41,23 @@ class Registry:
 
     def names(self) -> list[str]:
         return [
-            found.name for found in every(self.client.search_registered_models) if found.name != lock.LOCK
+            model.name for model in every(self.client.search_registered_models) if model.name != lock.LOCK
         ]
 
     def version_of(self, name: str, run_id: str) -> Version | None:
-        found = [
+        versions = [
             v for v in every(self.client.search_model_versions, f"run_id = '{run_id}'") if v.name == name
         ]
-        found = [v for v in found if "adml.data" in v.tags]  # the same run may also be registered by hand
-        return _version(found[0]) if found else None
+        versions = [
+            v for v in versions if "adml.data" in v.tags
+        ]  # the same run may also be registered by hand
+        return _version(versions[0]) if versions else None
 
     def register(self, name: str, run: Record, tags: Mapping[str, object], card: str) -> Version:
         """Make the model in a finished run a version, once. Its files are whole before it exists."""
         with self.locked():
-            if found := self.version_of(name, run.run_id):
-                return found
+            if existing := self.version_of(name, run.run_id):
+                return existing
             if not self._exists(name):
                 self.client.create_registered_model(name, description="For research use only.")
             source = f"{run.artifact_uri}/{packaging.FOLDER}"
@@ -118,8 +120,8 @@ class Registry:
             hint = did_you_mean(name, names) or f" Registered: {', '.join(names) or 'nothing yet'}."
             raise UserError(f"There is no registered model '{name}'.{hint}")
         if not number:
-            if found := self.aliased(name, alias or "champion"):
-                return found
+            if version := self.aliased(name, alias or "champion"):
+                return version
             raise UserError(
                 f"'{name}' has no {alias or 'champion'}. Run `adml promote`, or name one: models:/{name}/1"
             )
@@ -159,5 +161,7 @@ def load(model: str, kind: str = "classifier", store: Store | None = None) -> se
     return registry.load(registry.resolve(model, kind))
 
 
-def _version(found: ModelVersion) -> Version:
-    return Version(found.name, int(found.version), found.run_id or "", found.tags, found.description or "")
+def _version(entity: ModelVersion) -> Version:
+    return Version(
+        entity.name, int(entity.version), entity.run_id or "", entity.tags, entity.description or ""
+    )

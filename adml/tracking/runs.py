@@ -45,8 +45,8 @@ class Runs:
         self.store, self.client, self.read_only = store, store.connect(), read_only
         self._found: dict[str, Record] = {}  # by key
         if read_only:
-            found = self.client.get_experiment_by_name(name)
-            self.experiment_id = found.experiment_id if found else ""
+            experiment = self.client.get_experiment_by_name(name)
+            self.experiment_id = experiment.experiment_id if experiment else ""
             return
         self.experiment_id = self._experiment(name, description)
         owners.close_abandoned(self.client)
@@ -59,21 +59,21 @@ class Runs:
             self.client.log_batch(outer, tags=[RunTag(*item) for item in tags.items()])
 
     def _experiment(self, name: str, description: str) -> str:
-        if (found := self.client.get_experiment_by_name(name)) is None:
+        if (experiment := self.client.get_experiment_by_name(name)) is None:
             tags, folder = {"mlflow.note.content": description}, None
             if path := self.store.database:
                 tags[HOME], folder = str(path.parent), location(path.parent / "mlruns" / name)
             try:
                 return self.client.create_experiment(name, folder, tags)
             except MlflowException:  # another process may have been quicker
-                if (found := self.client.get_experiment_by_name(name)) is None:
+                if (experiment := self.client.get_experiment_by_name(name)) is None:
                     raise
-        if found.lifecycle_stage != "active":
+        if experiment.lifecycle_stage != "active":
             raise UserError(
                 f"The experiment '{name}' was deleted. Restore it with `mlflow experiments restore -x "
-                f"{found.experiment_id}`, or remove it for good with `mlflow gc`."
+                f"{experiment.experiment_id}`, or remove it for good with `mlflow gc`."
             )
-        return found.experiment_id
+        return experiment.experiment_id
 
     def search(self, tags: Mapping[str, str], having: str | None = None) -> list[Record]:
         """Finished runs with these tags, and with any value of the tag `having`, newest first.
@@ -82,8 +82,8 @@ class Runs:
         """
         terms = ["attributes.status = 'FINISHED'", *(f"tags.`{k}` = '{v}'" for k, v in tags.items())]
         query = " AND ".join(terms + ([f"tags.`{having}` != ''"] if having else []))
-        found = every(self.client.search_runs, [self.experiment_id], query) if self.experiment_id else ()
-        return [_record(run) for run in found]
+        runs = every(self.client.search_runs, [self.experiment_id], query) if self.experiment_id else ()
+        return [_record(run) for run in runs]
 
     def find(self, key: str) -> Record | None:
         if key not in self._found and (records := self.search({KEY: key})):

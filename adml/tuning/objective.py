@@ -72,12 +72,12 @@ class HeldOutDistance:
         split = fit.data.split(index)
         raw, y = self.product(fit.model).sample(fit, index, MAX_CLASS_ROWS * split.n_classes, split.seed)
         held_out, synthetic = (split.validation.X, split.validation.y), (split.preprocessor.transform(raw), y)
-        found = class_distances(*held_out, *synthetic, split.train.X, split.train.y, range(split.n_classes))
-        if not found:
+        by_name = class_distances(*held_out, *synthetic, split.train.X, split.train.y, range(split.n_classes))
+        if not by_name:
             raise UserError(
                 f"A distance needs {MIN_CLASS_ROWS} validation rows of a class. Lower bagging.splits."
             )
-        return [value for name, value in found.items() if name.startswith("mmd/")]
+        return [value for name, value in by_name.items() if name.startswith("mmd/")]
 
     def score(self, target: Target, measured: Sequence[Any]) -> Score:
         return Score([value for split in measured for value in split])

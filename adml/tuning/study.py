@@ -108,16 +108,16 @@ class Study:
         """
         if first.number or first.state != "complete":
             return []
-        stem, found = self.name.rpartition(" · ")[0], list[Trial]()
+        stem, longest = self.name.rpartition(" · ")[0], list[Trial]()
         ours = {key: dimension.distribution for key, dimension in self.space.dimensions.items()}
         for name in optuna.get_all_study_names(self.storage.backend):
             if stem and name != self.name and name.rpartition(" · ")[0] == stem:
                 frozen = _own_trials(optuna.load_study(study_name=name, storage=self.storage.backend))
                 trials = list(map(_read, frozen))
                 same_space = {key: d for each in frozen for key, d in each.distributions.items()} == ours
-                if len(trials) > len(found) + 1 and same_space and _agree(trials[0], first):
-                    found = trials[1:]
-        return found
+                if len(trials) > len(longest) + 1 and same_space and _agree(trials[0], first):
+                    longest = trials[1:]
+        return longest
 
     def importances(self) -> dict[str, float]:
         """Each setting's share in the differences between complete trials; empty with fewer than three."""
@@ -125,8 +125,8 @@ class Study:
         if len(complete) < 3:
             return {}
         with warnings.catch_warnings(action="ignore"):
-            found = optuna.importance.get_param_importances(self._in_memory(complete, self.space.dimensions))
-        return {key: float(share) for key, share in found.items()}
+            shares = optuna.importance.get_param_importances(self._in_memory(complete, self.space.dimensions))
+        return {key: float(share) for key, share in shares.items()}
 
     def _in_memory(self, trials: Sequence[Trial], keys: Iterable[str]) -> optuna.Study:
         study = optuna.create_study(direction="minimize")

@@ -56,9 +56,14 @@ def _classes(
     check_classes(labels, spec.label or "diagnosis")
     if not trained:
         return order_classes(labels, list(spec.classes), spec.positive, asked)
-    own, order = order_classes(labels, list(spec.classes), spec.positive, []), list(map(key, trained.classes))
+    classes, order = (
+        order_classes(labels, list(spec.classes), spec.positive, []),
+        list(map(key, trained.classes)),
+    )
     return (
-        tuple(sorted(own, key=lambda name: order.index(key(name)))) if {*map(key, own)} <= {*order} else own
+        tuple(sorted(classes, key=lambda name: order.index(key(name))))
+        if {*map(key, classes)} <= {*order}
+        else classes
     )
 
 

@@ -67,21 +67,23 @@ def _bare_number(text: str) -> float | None:
 
 def declared_words(spec: CohortSpec, column: str) -> dict[str, str | None]:
     """Spelling -> what the cohort file says that it means in this column; None for a blank."""
-    found: dict[str, str | None] = {}
-    for pattern, own in spec.values.items():
-        found |= (
-            {fold(spelling(k)): v or None for k, v in own.items()} if matching([pattern], [column]) else {}
+    meanings: dict[str, str | None] = {}
+    for pattern, spellings in spec.values.items():
+        meanings |= (
+            {fold(spelling(k)): v or None for k, v in spellings.items()}
+            if matching([pattern], [column])
+            else {}
         )
     for pattern, codes in spec.missing.items():
-        found |= {fold(spelling(code)): None for code in codes} if matching([pattern], [column]) else {}
-    return found
+        meanings |= {fold(spelling(code)): None for code in codes} if matching([pattern], [column]) else {}
+    return meanings
 
 
 def add_declared(
     recipe: Recipe, table: RawTable, columns: list[str], spec: CohortSpec, items: dict[str, Item]
 ) -> None:
     """Add the codes and units that the cohort file, the allow-list or the file itself declares."""
-    own = {column: items[key(column)] for column in columns if key(column) in items}
+    listed = {column: items[key(column)] for column in columns if key(column) in items}
     # FreeSurfer writes 0 for a region that it did not find.
     sized = [
         c
@@ -89,17 +91,17 @@ def add_declared(
         if region.measure in ("", "thickness", "volume", "area")
     ]
     codes = [recipe.missing, table.codes, dict.fromkeys(sized, [0.0])]  # noqa: RUF024
-    codes.append({column: item.missing for column, item in own.items()})
+    codes.append({column: item.missing for column, item in listed.items()})
     for pattern, given in spec.missing.items():
         numbers = [number for number in map(_bare_number, given) if number is not None]
         codes.append(dict.fromkeys(matching([pattern], columns), numbers))
     if study := STUDIES.get(spec.format or ""):
-        codes += [dict.fromkeys([*own, *matching(spec.allow, columns)], study.NOT_COLLECTED)]
+        codes += [dict.fromkeys([*listed, *matching(spec.allow, columns)], study.NOT_COLLECTED)]
         codes += [study.missing_codes(columns)]
     recipe.missing = {
-        c: found for c in columns if (found := sorted({v for of in codes for v in of.get(c, ())}))
+        c: blanks for c in columns if (blanks := sorted({v for of in codes for v in of.get(c, ())}))
     }
-    for column, item in own.items():
+    for column, item in listed.items():
         if item.categories:
             recipe.categories[column] = item.categories | recipe.categories.get(column, {})
         # A model that learned a code as a blank keeps it so.
@@ -195,12 +197,12 @@ def _ask_about_blanks(draft: Draft, column: str, words: list[str], numbers: np.n
         (ZERO_OR_BLANK, 0, zero_fits),
         (UNDETECTED_OR_BLANK, "<LOD", len(np.unique(numbers)) > 2),
     ]:
-        if possible and (found := sorted({tidy(word) for word in words if fold(word) in spellings})):
+        if possible and (doubtful := sorted({tidy(word) for word in words if fold(word) in spellings})):
             sense = "0" if meaning == 0 else "not detected"
-            answers = [Answer({"values": {column: dict.fromkeys(found, meaning)}}, f"if it means {sense}")]
-            answers.append(Answer({"missing": {column: found}}, "if the value is unknown"))
-            draft.ask(column, f"Column '{column}' has {some(found)} among its numbers.", *answers)
-            draft.mean(column, {fold(spelling(word)): str(meaning) for word in found})
+            answers = [Answer({"values": {column: dict.fromkeys(doubtful, meaning)}}, f"if it means {sense}")]
+            answers.append(Answer({"missing": {column: doubtful}}, "if the value is unknown"))
+            draft.ask(column, f"Column '{column}' has {some(doubtful)} among its numbers.", *answers)
+            draft.mean(column, {fold(spelling(word)): str(meaning) for word in doubtful})
 
 
 def _decide_strays(draft: Draft, table: RawTable, column: str, rows: np.ndarray, few: bool) -> None:
@@ -304,8 +306,10 @@ def draft_recipe(
     texts = {*matching([*spec.text, spec.site or ""], columns)}
     texts |= {column for column in columns if key(column) in items and items[key(column)].categories}
     for reading in recipe.source.tables:
-        own = [column for column in columns if table.origin[column] == reading.name and column not in texts]
-        commas, pairs, questions = decide_marks(table, own, reading)
+        in_file = [
+            column for column in columns if table.origin[column] == reading.name and column not in texts
+        ]
+        commas, pairs, questions = decide_marks(table, in_file, reading)
         recipe.commas += commas
         texts.update(pairs)
         draft.questions += questions.items()
@@ -326,8 +330,8 @@ def draft_recipe(
             recipe.texts.append(column)
             recipe.values.pop(column, None)
             recipe.categories[column] = words | recipe.categories.get(column, {})
-    recipe.categories = {column: own for column, own in recipe.categories.items() if own}
-    recipe.values = {column: own for column, own in recipe.values.items() if own}
+    recipe.categories = {column: meanings for column, meanings in recipe.categories.items() if meanings}
+    recipe.values = {column: meanings for column, meanings in recipe.values.items() if meanings}
     for column in matching(spec.units, recipe.texts):
         raise UserError(f"'units:' names the column '{column}', which holds categories and not numbers.")
     return draft

@@ -24,8 +24,8 @@ _CARRIERS |= dict.fromkeys(
 def likely_columns(columns: list[str]) -> dict[str, str]:
     """Covariate -> the column whose name says that it holds it."""
     ranked = sorted(columns, key=lambda column: ("4" not in column, len(column), key(column)))
-    found = {name: [c for c in ranked if re.fullmatch(pattern, key(c))] for name, pattern in _NAMES.items()}
-    return {name: own[0] for name, own in found.items() if own}
+    matches = {name: [c for c in ranked if re.fullmatch(pattern, key(c))] for name, pattern in _NAMES.items()}
+    return {name: names[0] for name, names in matches.items() if names}
 
 
 def _mapped(text: pd.Series, meaning: Callable[[str], str | None]) -> pd.Series:
@@ -64,8 +64,8 @@ def _apoe4(values: pd.Series) -> pd.Series:
 def covariates_of(X: pd.DataFrame, columns: dict[str, str], site: str | None) -> pd.DataFrame:
     """The covariates that can be read from these recoded columns."""
     readers = {"age": _age, "sex": _sex, "apoe4": _apoe4}
-    found = {name: read(X[columns[name]]) for name, read in readers.items() if name in columns}
-    found |= {"site": X[site]} if site else {}
+    covariates = {name: read(X[columns[name]]) for name, read in readers.items() if name in columns}
+    covariates |= {"site": X[site]} if site else {}
     return pd.DataFrame(
-        {name: values for name, values in found.items() if values.notna().any()}, index=X.index
+        {name: values for name, values in covariates.items() if values.notna().any()}, index=X.index
     )

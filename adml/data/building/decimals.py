@@ -50,27 +50,31 @@ def decide_marks(
     columns = [column for column in columns if table.cells[column].dtype == "str"]
     with_comma = [column for column in columns if table.parsed(column).has_comma]
     pairs = [column for column in with_comma if _is_pairs(table, column, "[234], ?[234]")]  # APOE
-    found = {column: _marks(table, column) for column in with_comma if column not in pairs}
+    by_column = {column: _marks(table, column) for column in with_comma if column not in pairs}
     for column in (c for c in columns if c not in with_comma):
         if np.nansum(np.nan_to_num(table.parsed(column).numbers, posinf=0) % 1):
-            found[column] = _marks(table, column)
-            if found[column].mark == "." and not with_comma and reading.decimal != ",":
+            by_column[column] = _marks(table, column)
+            if by_column[column].mark == "." and not with_comma and reading.decimal != ",":
                 reading.decimal = "."  # as in most files, where one column settles it
                 return [], [], {}
 
-    shown = {own.mark for own in found.values() if own.mark}
+    shown = {marks.mark for marks in by_column.values() if marks.mark}
     # Answers such as '1,2' look like decimals, so a column of few values cannot make 2.345 mean 2345.
-    firm = {own.mark for own in found.values() if own.mark == "." or (own.mark and not own.few_values)}
+    firm = {
+        marks.mark
+        for marks in by_column.values()
+        if marks.mark == "." or (marks.mark and not marks.few_values)
+    }
     firm = shown if reading.separator == ";" else firm
     mark = reading.decimal or (next(iter(firm)) if len(firm) == 1 else None)
     questions = {}
-    for column, own in found.items() if not mark else ():
-        if own.mark is None and len(own.twofold):
-            cell = table.cells[column].iloc[own.twofold[0]].strip()
+    for column, marks in by_column.items() if not mark else ():
+        if marks.mark is None and len(marks.twofold):
+            cell = table.cells[column].iloc[marks.twofold[0]].strip()
             numbers = table.parsed(column).numbers
-            like_thousands = (numbers >= 100).any() and np.nanmedian(numbers[own.twofold]) < 10
+            like_thousands = (numbers >= 100).any() and np.nanmedian(numbers[marks.twofold]) < 10
             if shown != {","} if "," in cell else (shown or reading.separator == ";" or like_thousands):
-                where = table.where(column, own.twofold[0])
+                where = table.where(column, marks.twofold[0])
                 text = (
                     f"In '{cell}' (column '{column}', {where}) the mark could be for decimals or thousands."
                 )
@@ -79,6 +83,8 @@ def decide_marks(
                 questions[column] = Question(text, answers, reading.name)
     reading.decimal = mark or ("," if shown == {","} else ".")
     if reading.decimal == ".":
-        pairs += [c for c, own in found.items() if own.few_values and _is_pairs(table, c, r"\d,\d")]
-    commas = [c for c in columns if ((found[c].mark if c in found else None) or reading.decimal) == ","]
+        pairs += [c for c, marks in by_column.items() if marks.few_values and _is_pairs(table, c, r"\d,\d")]
+    commas = [
+        c for c in columns if ((by_column[c].mark if c in by_column else None) or reading.decimal) == ","
+    ]
     return commas, pairs, questions

@@ -86,7 +86,9 @@ def _layout(modalities: list[Modality], site: str | None, recipe: Recipe) -> Lay
     """With each derived column in the place of the one that it is made from."""
     names, placed = {how[0]: name for name, how in recipe.derived.items()}, set(Layout(modalities).columns)
     renamed = [
-        replace(each, nodes={node: [names.get(c, c) for c in own] for node, own in each.nodes.items()})
+        replace(
+            each, nodes={node: [names.get(c, c) for c in columns] for node, columns in each.nodes.items()}
+        )
         for each in modalities
     ]
     return Layout(renamed, site, [column for column in recipe.texts if column in placed])
@@ -96,7 +98,7 @@ def _covariates(table: RawTable, spec: CohortSpec) -> dict[str, str]:
     study = STUDIES.get(spec.format or "")
     usual = study.COVARIATES if study else likely_columns(list(table.cells.columns))
     return {
-        name: found for name, column in (usual | spec.covariates).items() if (found := table.find(column))
+        name: header for name, column in (usual | spec.covariates).items() if (header := table.find(column))
     }
 
 
@@ -177,8 +179,10 @@ def features_of_model(
     add_declared(recipe, table, [*features, *others], spec, items)
     stated = [each for each in start.source.tables if each.decimal]
     for reading in stated:
-        own = [column for column in recipe.numbers if table.origin[column] == reading.name]
-        recipe.commas = [c for c in recipe.commas if c not in own] + decide_marks(table, own, reading)[0]
+        in_file = [column for column in recipe.numbers if table.origin[column] == reading.name]
+        recipe.commas = [c for c in recipe.commas if c not in in_file] + decide_marks(
+            table, in_file, reading
+        )[0]
     headers = {column: column for column in (*features, *others)}
     X = recipe.recoded(table, headers, settled=len(stated) == len(start.source.tables))
     X[recipe.texts] = pd.DataFrame(

@@ -61,15 +61,15 @@ def _by_names(visit: pd.Series, person: np.ndarray, order: list[str]) -> tuple[n
 
 def _by_dates(table: RawTable, person: np.ndarray, asked: list[Question]) -> np.ndarray:
     """Each row's rank; NaN for people with a visit that has no date."""
-    if not (found := visit_dates(table)):
+    if not (dated := visit_dates(table)):
         return np.full(len(table), np.nan)
-    readings = date_readings(found[0])
+    readings = date_readings(dated[0])
     readings = {table.date_order: readings[table.date_order]} if table.date_order in readings else readings
     ranks = [dates.groupby(person).rank(method="dense") for dates in readings.values()]
     if not ranks:
         return np.full(len(table), np.nan)
     if not (ranks[0] == 1).equals(ranks[-1] == 1):
-        asked.append(ask_for_date_order(found[1]))
+        asked.append(ask_for_date_order(dated[1]))
     return ranks[0].mask(ranks[0].isna().groupby(person).transform("any")).to_numpy()
 
 
@@ -77,14 +77,14 @@ def _check_against_dates(
     table: RawTable, person: np.ndarray, rank: np.ndarray, names: list[str], asked: list[Question]
 ) -> None:
     """Ask if the first visit by name is not the first by date. A study's own numbering is taken as it is."""
-    if "date" in table.keys or not (found := visit_dates(table)):
+    if "date" in table.keys or not (dated := visit_dates(table)):
         return
     first = pd.Series(rank).groupby(person).rank(method="min") == 1
     late = [
-        first & (dates > dates.groupby(person).transform("min")) for dates in date_readings(found[0]).values()
+        first & (dates > dates.groupby(person).transform("min")) for dates in date_readings(dated[0]).values()
     ]
     if late and all(rows.any() for rows in late):
-        dates, where = found[0].name, table.where("", int(late[0].argmax()))
+        dates, where = dated[0].name, table.where("", int(late[0].argmax()))
         answers = [Answer({"visit": dates}, "to go by the dates")]
         answers.append(Answer({"visit_order": names}, "to go by the visits' names"))
         text = f"In {where}, a person's first visit by name is not their first by '{dates}'."

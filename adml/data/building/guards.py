@@ -86,7 +86,7 @@ def check_repeats(X: pd.DataFrame, y: np.ndarray, groups: np.ndarray) -> list[Qu
     Rows with the same value of a measurement agree on the label about as often as rows with the next
     value. Rows with the same id agree far more often. The rows must be in random order.
     """
-    found, label = {}, pd.factorize(y)[0]
+    suspects, label = {}, pd.factorize(y)[0]
     for column, values in X.select_dtypes("number").items():
         known = np.flatnonzero(~np.isnan(cells := values.to_numpy()))
         # A stable sort is quick on small integers, such as ranks.
@@ -101,6 +101,6 @@ def check_repeats(X: pd.DataFrame, y: np.ndarray, groups: np.ndarray) -> list[Qu
 
             counts = [[pairs.sum(), (~pairs).sum()] for pairs in (same, following)]
             if fisher_exact(counts, "greater").pvalue < 1e-3 / X.shape[1]:
-                found[str(column)] = len(following), not np.nansum(cells % 1)
+                suspects[str(column)] = len(following), not np.nansum(cells % 1)
     # What else is constant within a person has no more values than the id.
-    return [ask_for_id(max(found, key=found.__getitem__))] if found else []
+    return [ask_for_id(max(suspects, key=suspects.__getitem__))] if suspects else []

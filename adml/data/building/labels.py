@@ -83,8 +83,8 @@ def _unlabelled(label: pd.Series, listed: set[str], asked: list[Question]) -> pd
         doubtful = doubtful if len(left) - len(doubtful) > 1 and not all(map(_graded, left)) else []
     else:
         numeric.sort(key=float)
-        found = likely_codes(np.array(numeric, dtype=float), counts[numeric].to_numpy())
-        doubtful = [name for name in numeric if float(name) in found]
+        likely = likely_codes(np.array(numeric, dtype=float), counts[numeric].to_numpy())
+        doubtful = [name for name in numeric if float(name) in likely]
     if doubtful:
         others = sorted((name for name in left if name not in doubtful), key=_rank)
         answers = [Answer({"missing": {label.name: doubtful}}, "if those rows have no label")]
@@ -114,10 +114,10 @@ def with_classes(
     label = one_spelling(label)
     unwanted = {"no label": _unlabelled(label, set(meaning), asked)}
     if classes:
-        found = label.map({word: meaning.get(fold(word)) for word in label.dropna().unique()}).astype("str")
-        for name in classes.keys() - set(found.dropna()):
+        mapped = label.map({word: meaning.get(fold(word)) for word in label.dropna().unique()}).astype("str")
+        for name in classes.keys() - set(mapped.dropna()):
             raise UserError(f"No row has the label of class '{name}'. The labels are {_some(label)}.")
-        label, unwanted["label in none of the classes"] = found, found.isna()
+        label, unwanted["label in none of the classes"] = mapped, mapped.isna()
     return table.with_keys(label=label).drop_each(unwanted)
 
 

@@ -23,31 +23,31 @@ def _one_node_each(name: str, columns: list[str]) -> Modality:
 
 def _on_atlas(name: str, columns: list[str], wanted: str | None = None) -> Modality:
     """Regions as nodes. Only DK-68 has the banks of the STS and the frontal and temporal poles."""
-    found = regions_of(columns)
-    if not found:
+    regions = regions_of(columns)
+    if not regions:
         raise UserError(
             f"Modality '{name}' has too few columns named like atlas regions (lh_entorhinal_thickness, "
             "L_entorhinal_thickavg, left.entorhinal). Remove 'atlas:', and give 'edges:' if you have them."
         )
-    only_dkt = {region.name for region in found.values()} <= set(atlas("dkt62").regions.index)
+    only_dkt = {region.name for region in regions.values()} <= set(atlas("dkt62").regions.index)
     chosen = atlas(wanted or ("dkt62" if only_dkt else "dk68"))
     nodes: dict[str, list[str]] = {region: [] for region in chosen.regions.index}
-    for column in sorted(found, key=lambda column: (found[column].measure, key(column))):
-        nodes.get(found[column].name, []).append(column)
-    return Modality(name, nodes, chosen.edges, atlas=chosen.name).only(set(found))
+    for column in sorted(regions, key=lambda column: (regions[column].measure, key(column))):
+        nodes.get(regions[column].name, []).append(column)
+    return Modality(name, nodes, chosen.edges, atlas=chosen.name).only(set(regions))
 
 
 def _usual(columns: list[str], table: RawTable, items: dict[str, Item]) -> dict[str, Modality]:
     """Atlas regions, a study's clinical items by domain, and one modality for the rest of each file."""
-    found = {}
+    modalities = {}
     if regions_of(columns):
-        found["mri"] = _on_atlas("mri", columns)
+        modalities["mri"] = _on_atlas("mri", columns)
     elif cortex := [c for c in ucsf_columns(columns) if not re.fullmatch(r".*sv|st10cv", key(c))]:
         nodes: dict[str, list[str]] = {}
         for column in sorted(cortex, key=key):
             nodes.setdefault(column[:-2].upper(), []).append(column)
-        found["mri"] = Modality("mri", nodes)
-    placed = set(found["mri"].columns) if found else set()
+        modalities["mri"] = Modality("mri", nodes)
+    placed = set(modalities["mri"].columns) if modalities else set()
     main = table.rows.columns[0]
     scans = {table.origin[column] for column in [*placed, *matching(["Left-Hippocampus"], columns)]}
     groups: dict[str, list[str]] = {}
@@ -59,15 +59,15 @@ def _usual(columns: list[str], table: RawTable, items: dict[str, Item]) -> dict[
             name = "table"
         else:
             name = "brain" if file in scans else safe_name(Path(file).stem)
-        groups.setdefault("other_mri" if name in found else name, []).append(column)
-    found |= {name: _one_node_each(name, own) for name, own in sorted(groups.items())}
-    if items and "clinical" in found:
+        groups.setdefault("other_mri" if name in modalities else name, []).append(column)
+    modalities |= {name: _one_node_each(name, members) for name, members in sorted(groups.items())}
+    if items and "clinical" in modalities:
         domains: dict[str, list[str]] = {}
-        for node in found["clinical"].nodes:
+        for node in modalities["clinical"].nodes:
             for domain in items[key(node)].domains if key(node) in items else ["other"]:
                 domains.setdefault(domain, []).append(node)
-        found["clinical"] = replace(found["clinical"], domains=domains)
-    return found
+        modalities["clinical"] = replace(modalities["clinical"], domains=domains)
+    return modalities
 
 
 def _edges(spec: ModalitySpec, modality: Modality, table: RawTable) -> list[tuple[str, str]]:
@@ -98,18 +98,18 @@ def _as_described(
 ) -> Modality:
     if spec.table and spec.table.name not in table.rows.columns:
         raise UserError(f"Modality '{name}' names the table {spec.table}, which is not under 'tables:'.")
-    own = [c for c in columns if not spec.table or table.origin[c] == spec.table.name]
-    own = matching(spec.patterns, own) if spec.patterns else own
+    chosen = [c for c in columns if not spec.table or table.origin[c] == spec.table.name]
+    chosen = matching(spec.patterns, chosen) if spec.patterns else chosen
     if spec.nodes:
         nodes = {
-            node: [c for p in names for c in sorted(matching([p], own), key=key)]
+            node: [c for p in names for c in sorted(matching([p], chosen), key=key)]
             for node, names in spec.nodes.items()
         }
-        modality = Modality(name, nodes).only(set(own))
+        modality = Modality(name, nodes).only(set(chosen))
     elif spec.atlas:
-        modality = _on_atlas(name, own, spec.atlas)
+        modality = _on_atlas(name, chosen, spec.atlas)
     elif spec.patterns or spec.table:
-        modality = _one_node_each(name, own)
+        modality = _one_node_each(name, chosen)
     elif usual:
         modality = usual
     else:

@@ -97,8 +97,8 @@ def likely_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
     # Among measurements that hardly ever repeat, a crowd at 999 stands out wherever it lies.
     crowded = np.isin(np.abs(distinct), _PLAIN_CODES) & (counts >= max(3, 2 * counts[~coded].max(initial=0)))
     crowded &= (counts[~coded] == 1).sum() > 0.6 * (~coded).sum()
-    found = {*_low_codes(distinct, counts, coded), *_high_codes(distinct, counts, coded), *distinct[crowded]}
-    return sorted(map(float, found))
+    codes = {*_low_codes(distinct, counts, coded), *_high_codes(distinct, counts, coded), *distinct[crowded]}
+    return sorted(map(float, codes))
 
 
 def rounded_ends(low: float, high: float) -> tuple[float, float]:

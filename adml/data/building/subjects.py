@@ -40,7 +40,7 @@ def _with_study_defaults(spec: CohortSpec, headers: list[list[str]]) -> tuple[Co
     # Allowing a domain allows those of its items that the files have.
     allow = one_name_each(spec.allow, everything)
     domains = {name: [i.name for i in items.values() if name in i.domains] for name in allow}
-    spec.allow = [c for name, own in domains.items() for c in matching(own, everything) or [name]]
+    spec.allow = [c for name, members in domains.items() for c in matching(members, everything) or [name]]
     spec.site = spec.site or next(iter(matching([study.SITE], everything)), None)
     spec.id = spec.id or next(iter(matching([study.ID], everything)), None)
     spec.credit = spec.credit or study.CREDIT
@@ -81,7 +81,7 @@ def read_tables(
         if not table.find(name) and not matching([name], [*header, *others]):
             raise no_column(table.name, name, header)
     before = [column for each in decided for column in (*each.columns, *each.measures)]
-    for old, new in (pair for own in (spec, *spec.tables) for pair in own.rename.items()):
+    for old, new in (pair for reading in (spec, *spec.tables) for pair in reading.rename.items()):
         if not matching([old], before) and not table.find(new):
             raise no_column(table.name, old, before)
     if spec.label and key(spec.label) in (key(spec.id or ""), key(spec.site or "")):
@@ -127,7 +127,7 @@ def _with_label(table: RawTable, spec: CohortSpec, asked: list[Question]) -> Raw
     if label.isna().all():
         raise UserError(f"The label column '{column}' of {table.origin[column]} is blank in every row.")
     if value_labels := table.labels.get(column):  # settings may name a class by its code
-        spec.classes = {c: [value_labels.get(v, v) for v in own] for c, own in spec.classes.items()}
+        spec.classes = {c: [value_labels.get(v, v) for v in values] for c, values in spec.classes.items()}
         spec.positive = (
             spec.positive if spec.classes else value_labels.get(spec.positive or "", spec.positive)
         )
@@ -152,9 +152,9 @@ def _included(
 ) -> RawTable:
     for name, wanted in spec.include.items():
         column = table.column(name)
-        own = start.model_copy(deep=True)  # one column must not decide its file's decimal mark
+        scratch = start.model_copy(deep=True)  # one column must not decide its file's decimal mark
         as_text = spec if isinstance(wanted, Bounds) else spec.model_copy(update={"text": [column]})
-        draft = draft_recipe(table, [column], as_text.model_copy(update={"site": None}), own, items)
+        draft = draft_recipe(table, [column], as_text.model_copy(update={"site": None}), scratch, items)
         values = recode_with_ranges(draft, table, items, set())[column]
         if isinstance(wanted, Bounds):
             if column in draft.recipe.texts:
@@ -170,9 +170,9 @@ def _included(
             if not (
                 rows := forms[0].eq(fold(spelling(category))) | forms[1].eq(fold(spelling(category)))
             ).any():
-                found = some(sorted(values.dropna().unique()))
+                present = some(sorted(values.dropna().unique()))
                 hint = " A range is written {min: 60, max: 80}." if category[-1:].isdigit() else ""
-                raise UserError(f"No row has '{category}' in column '{column}'. It holds {found}.{hint}")
+                raise UserError(f"No row has '{category}' in column '{column}'. It holds {present}.{hint}")
             kept |= rows
         table = table.drop(~kept, f"{column} not among the included values")
     return table

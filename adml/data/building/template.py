@@ -41,18 +41,18 @@ def _comment(text: str) -> list[str]:
 def _findings(cohort: Cohort) -> list[str]:
     summary = cohort.summary()
     counts = ", ".join(f"{count} {name}" for name, count in summary["classes"].items())
-    found = [f"Found {summary['subjects']} subjects in {summary['rows']} rows: {counts}."]
+    lines = [f"Found {summary['subjects']} subjects in {summary['rows']} rows: {counts}."]
     for modality in cohort.layout.modalities:
         graph = (
             f"the {modality.atlas} atlas" if modality.atlas else "domains" if modality.domains else "the data"
         )
-        found.append(f"Modality {modality.name}: {len(modality.columns)} columns, with a graph from {graph}.")
-    found += [f"Dropped {count} rows: {reason}." for reason, count in cohort.dropped.items()]
+        lines.append(f"Modality {modality.name}: {len(modality.columns)} columns, with a graph from {graph}.")
+    lines += [f"Dropped {count} rows: {reason}." for reason, count in cohort.dropped.items()]
     for reason in dict.fromkeys(cohort.left_out.values()):
         columns = [column for column, why in cohort.left_out.items() if why == reason]
         more = f" and {len(columns) - 6} more" if len(columns) > 6 else ""
-        found.append(f"Left out ({reason}): {', '.join(columns[:6])}{more}.")
-    return [*found, *cohort.notes[:10], cohort.strongest_text()]
+        lines.append(f"Left out ({reason}): {', '.join(columns[:6])}{more}.")
+    return [*lines, *cohort.notes[:10], cohort.strongest_text()]
 
 
 def _decisions(recipe: Recipe) -> list[str]:
@@ -60,17 +60,17 @@ def _decisions(recipe: Recipe) -> list[str]:
     lines = ["", "# What was decided. To change any of it, take the # away and edit the line."]
     for table in recipe.source.tables:
         header: object = table.header[0] if len(table.header) == 1 else table.header
-        own = table.chosen() | ({"header": header} if header else {})
-        lines.append("# " + setting("tables", [{"file": table.name} | own]))
+        settings = table.chosen() | ({"header": header} if header else {})
+        lines.append("# " + setting("tables", [{"file": table.name} | settings]))
     meanings = recipe.values | {
-        c: own for c, own in recipe.categories.items() if recipe.source.format == "table"
+        c: meanings for c, meanings in recipe.categories.items() if recipe.source.format == "table"
     }
     plain = {
-        c: [int(code) if code.is_integer() else code for code in own] for c, own in recipe.missing.items()
+        c: [int(code) if code.is_integer() else code for code in codes] for c, codes in recipe.missing.items()
     }
     decided: dict[str, dict] = {"missing": plain, "values": meanings, "units": recipe.units}
     for name, by_column in decided.items():
-        lines += ["# " + setting(name, {column: own}) for column, own in list(by_column.items())[:20]]
+        lines += ["# " + setting(name, {column: codes}) for column, codes in list(by_column.items())[:20]]
         lines += [f"#   and so for {len(by_column) - 20} more columns"] * (len(by_column) > 20)
     lines += ["# " + setting("text", recipe.texts, "columns of categories")] * bool(recipe.texts)
     lines += ["# " + setting("visit_order", recipe.visit_order)] * bool(recipe.visit_order)
@@ -82,8 +82,8 @@ def _label(given: str | None, opened: list[Opened]) -> str:
     columns = [column for each in opened for column in each.header]
     for names in (columns, [cell for each in opened for cell in each.first_cells]):  # or else transposed
         for name in [given] if given else _LABELS:
-            if found := matching([name], names):
-                return found[0]
+            if matches := matching([name], names):
+                return matches[0]
     if given:
         raise no_column(" + ".join(each.name for each in opened), given, columns)
     raise UserError(f"No column is named like a diagnosis. Name the one to predict with {option('label')}.")

@@ -61,8 +61,8 @@ def _regions(
     site = pd.factorize(people["site"], sort=True)[0]
     scanner = rng.normal(0, 0.25, (site.max() + 1, 1)) + rng.normal(0, 0.15, (site.max() + 1, regions))
     ageing = (people[["age"]].to_numpy() - 73) / 30
-    own = 0.45 * rng.standard_normal((n, 1)) + 0.5 * smooth + 0.55 * rng.standard_normal((n, regions))
-    return own + scanner[site] - ageing - atrophy
+    variation = 0.45 * rng.standard_normal((n, 1)) + 0.5 * smooth + 0.55 * rng.standard_normal((n, regions))
+    return variation + scanner[site] - ageing - atrophy
 
 
 def _items(rng: np.random.Generator, burden: np.ndarray, kind: str) -> np.ndarray:
@@ -138,7 +138,9 @@ def adni_like() -> Simulation:
     grey = (np.tile(rng.lognormal(1.6, 0.6, 58), 2) * np.exp(0.11 * grey)).round(3)
     names = [f"region_{i + 1:03}" for i in range(116)]
     domains = {"demographics": ["age", "sex", "education"], "apoe": ["apoe4"], "mmse": ["mmse"]}
-    clinical = Modality("clinical", {c: [c] for own in domains.values() for c in own}, domains=domains)
+    clinical = Modality(
+        "clinical", {c: [c] for members in domains.values() for c in members}, domains=domains
+    )
     layout = Layout([Modality("mri", {name: [name] for name in names}), clinical], site="site")
     X = pd.concat([people, pd.DataFrame(grey, columns=names)], axis=1)
     return X, np.array(["CN", "MCI", "AD"])[stage], layout

@@ -74,15 +74,15 @@ def _with_labels(
     """
     codes, kept = {}, {}
     for column in (labels.keys() | missing.keys()) & set(frame.columns):
-        own = {code: tidy(label) for code, label in labels.get(column, {}).items()}
-        absent = {code for code, label in own.items() if _means_blank(label)}
+        by_code = {code: tidy(label) for code, label in labels.get(column, {}).items()}
+        absent = {code for code, label in by_code.items() if _means_blank(label)}
         for low, high in missing.get(column, []):
             absent |= {v for v in {low, high, *frame[column].dropna()} if low <= v <= high}
         frame[column] = frame[column].mask(frame[column].isin([c for c in absent if isinstance(c, str)]))
         codes[column] = sorted(
             float(code) for code in absent if not isinstance(code, str) and np.isfinite(code)
         )
-        kept[column] = {spelling(code): label for code, label in own.items() if code not in absent}
+        kept[column] = {spelling(code): label for code, label in by_code.items() if code not in absent}
     return replace(frame_table(name, frame), labels=kept, codes=codes)
 
 
@@ -102,7 +102,7 @@ def statistics(name: str, path: Path, encoding: str | None) -> Dataset:
         labels = dict(about.variable_value_labels)
         if catalog := next(filter(Path.is_file, catalogs), None):
             formats = pyreadstat.read_sas7bcat(str(catalog))[1].value_labels
-            labels = {c: formats[own] for c, own in about.variable_to_label.items() if own in formats}
+            labels = {c: formats[style] for c, style in about.variable_to_label.items() if style in formats}
         missing = {c: [(r["lo"], r["hi"]) for r in ranges] for c, ranges in about.missing_ranges.items()}
         return _with_labels(name, frame, labels, missing)
 
@@ -152,9 +152,9 @@ def r_tables(path: Path) -> dict[str, pd.DataFrame]:
     classes = dict(rdata.conversion.DEFAULT_CLASS_MAP) | {"Date": dates("D"), "POSIXct": dates("s")}
     classes |= {"data.frame": _r_frame, "haven_labelled": _r_labelled}
     with warnings.catch_warnings(action="ignore"):  # about classes, such as tibbles, that are data frames too
-        found = rdata.read_rda(path, constructor_dict=classes, default_encoding="utf-8")
+        content = rdata.read_rda(path, constructor_dict=classes, default_encoding="utf-8")
     tables = {}
-    for title, value in found.items() if isinstance(found, dict) else [(path.stem, found)]:
+    for title, value in content.items() if isinstance(content, dict) else [(path.stem, content)]:
         if getattr(value, "ndim", 0) == 2:
             frame = _as_frame(value)
             named = pd.to_numeric(frame.index, errors="coerce").isna().any()

@@ -117,10 +117,10 @@ def _data_rows(name: str, header: list[str], rows: Rows, n_chosen: int, short: l
             )
         # Files that were joined end to end repeat their header, byte-order mark and all.
         if row[named].strip("\ufeff ").casefold() in titles:
-            own = list(filter(None, map(key, row)))
-            if own == keys:
+            row_keys = list(filter(None, map(key, row)))
+            if row_keys == keys:
                 continue
-            if len(set(own) & set(keys)) > max(2, len(keys) / 2):
+            if len(set(row_keys) & set(keys)) > max(2, len(keys) / 2):
                 raise UserError(
                     f"Row {number} of {name} is a second header, whose columns differ from the first's. "
                     "Give all parts of the table the same columns, in the same order."
@@ -207,21 +207,21 @@ def _sheets(path: Path, name: str, reading: Reading, known: Set[str]) -> dict[st
         return {title: _of_dataset(name, datasets.in_memory(name, f), reading) for title, f in frames.items()}
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    found: dict[str, Opened | None] = {}
+    sheets: dict[str, Opened | None] = {}
     with path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
     for about in book.sheets_metadata:
         shown = about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
-        found[about.name] = None
+        sheets[about.name] = None
         if key(about.name) == key(reading.sheet) if reading.sheet else shown:
             has_merges = path.suffix.lower() != ".ods"
             sheet = book.get_sheet_by_name(about.name, load_merged_cells=has_merges)
             require_size(name, sheet.height, sheet.width, MAX_LINES)
             merges = sheet.merged_cell_ranges if has_merges else []
-            found[about.name] = _of_sheet(
+            sheets[about.name] = _of_sheet(
                 name, sheet.to_python(skip_empty_area=False), merges, reading, known
             )
-    return found
+    return sheets
 
 
 def _chosen_sheets(
@@ -277,7 +277,7 @@ def open_tables(
         sheets = call(_sheets, content, name, reading, known)
         titles, question = _chosen_sheets(name, sheets, reading, known, {r.sheet or "" for r in earlier})
         asked += [question] if question else []
-        found = [_as_one_of(sheets, title, noted=len(titles) == 1 and not reading.sheet) for title in titles]
+        tables = [_as_one_of(sheets, title, noted=len(titles) == 1 and not reading.sheet) for title in titles]
     else:
         legacy = next((r.encoding for r in earlier if r.encoding and not r.encoding.startswith("utf")), None)
         with _explained(name):
@@ -286,10 +286,10 @@ def open_tables(
                 content, name, reading.changed(encoding=reading.encoding or legacy), separators
             )
             opened = _of_rows(name, rows, reading, known, posted=isinstance(content, bytes))
-        found = [opened] if opened else []
-    if not found:
+        tables = [opened] if opened else []
+    if not tables:
         raise UserError(f"{name} is empty. Export it again.")
-    return found
+    return tables
 
 
 def _as_one_of(sheets: dict[str, Opened], title: str, noted: bool) -> Opened:

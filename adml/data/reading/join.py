@@ -99,7 +99,7 @@ def _unmatched_visits(left: RawTable, right: RawTable, none_matched: bool) -> st
 def _by_key(left: RawTable, right: RawTable, by_visit: bool) -> Pairs:
     on = ["id", "visit"] if by_visit else ["id"]
     ours, theirs = (
-        t.keys[on].apply(lambda own: own.str.casefold()).dropna().reset_index(names="row")
+        t.keys[on].apply(lambda column: column.str.casefold()).dropna().reset_index(names="row")
         for t in (left, right)
     )
     repeats = [keys[keys.duplicated(on)].drop_duplicates(on) for keys in (ours, theirs)]
@@ -159,7 +159,7 @@ def _side_by_side(left: RawTable, right: RawTable) -> RawTable:
         origin=unread | left.origin | dict.fromkeys(added, right.name),
         visit_column=left.visit_column or right.visit_column,
         date_order=left.date_order if "date" in left.keys else right.date_order,
-        labels={c: own for c, own in right.labels.items() if c not in repeated} | left.labels,
-        codes={c: own for c, own in right.codes.items() if c not in repeated} | left.codes,
+        labels={c: labels for c, labels in right.labels.items() if c not in repeated} | left.labels,
+        codes={c: codes for c, codes in right.codes.items() if c not in repeated} | left.codes,
         conflicts=left.conflicts | conflicts,
     )

@@ -88,8 +88,8 @@ def written(cell: str, decimal: str = ".") -> Written:
     text = text.removeprefix("'").replace("−", "-").replace("≤", "<=").replace("≥", ">=")
     text = re.sub(r"(?<=[a-z]) ?\([^a-z]*\)$|(?<=\d)\*+$", "", text)  # as in '<LOD (0.5)' and '4.5*'
     for phrase, sign in _SIGNS_IN_WORDS.items():
-        if found := phrase.fullmatch(text):
-            text = sign + found[1]
+        if worded := phrase.fullmatch(text):
+            text = sign + worded[1]
     if _BELOW.fullmatch(text) or _ABOVE.fullmatch(text):
         return Written(np.inf, "<" if _BELOW.fullmatch(text) else ">")
     text = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", text)  # a spreadsheet's other formats for negatives

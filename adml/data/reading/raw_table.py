@@ -79,8 +79,8 @@ class RawTable:
         return next((self._by_key[key(name)] for name in names if name and key(name) in self._by_key), None)
 
     def column(self, name: str) -> str:
-        if found := self.find(name):
-            return found
+        if header := self.find(name):
+            return header
         raise no_column(self.name, name, list(self.origin))
 
     def text(self, name: str) -> pd.Series:
@@ -158,8 +158,12 @@ class RawTable:
 
     def without_codes(self, spared: Mapping[str, list[float]]) -> "RawTable":
         """With blanks for what the file calls missing. `spared` lists exceptions by the column's key."""
-        codes = {c: [v for v in own if v not in spared.get(key(c), ())] for c, own in self.codes.items()}
-        blanked = {c: self.cells[c].mask(np.isin(self.numbers(c), own)) for c, own in codes.items() if own}
+        codes = {
+            c: [v for v in values if v not in spared.get(key(c), ())] for c, values in self.codes.items()
+        }
+        blanked = {
+            c: self.cells[c].mask(np.isin(self.numbers(c), values)) for c, values in codes.items() if values
+        }
         return replace(self, cells=self.cells.assign(**blanked), codes=codes) if codes else self
 
     def named(self, name: str) -> "RawTable":

@@ -138,22 +138,24 @@ def units_of(table: RawTable, reading: Reading) -> dict[str, list[str]]:
         return {}
     names = to_text(table.worded(table.column(reading.names_from or "")))
     pairs = pd.DataFrame({"name": names, "unit": table.text(column)}).dropna().drop_duplicates()
-    found: dict[str, set[str]] = {}
+    by_measure: dict[str, set[str]] = {}
     for name, unit in pairs.itertuples(index=False):
-        found.setdefault(key(name), set()).add(unit_name(unit))
-    return {name: sorted(units) for name, units in found.items()}
+        by_measure.setdefault(key(name), set()).add(unit_name(unit))
+    return {name: sorted(units) for name, units in by_measure.items()}
 
 
 def _full_values(table: RawTable, reading: Reading, trained_units: dict[str, list[str]]) -> pd.Series:
     """The values with any sign such as '<' from a column beside them, and their unit where it varies."""
-    values, own = table.cells[table.column(reading.values_from or "")], units_of(table, reading)
-    for name, units in own.items():
+    values, file_units = table.cells[table.column(reading.values_from or "")], units_of(table, reading)
+    for name, units in file_units.items():
         if others := set(units) - set(trained_units.get(name, units)):
             raise UserError(
                 f"'{name}' was in {' or '.join(trained_units[name])} in training, but {table.name} has it in "
                 f"'{min(others)}'. Convert it."
             )
-    if mixed := {name for name, units in (own | trained_units).items() if len(units) > 1 and name in own}:
+    if mixed := {
+        name for name, units in (file_units | trained_units).items() if len(units) > 1 and name in file_units
+    }:
         text, unit = values.map(cell_text).astype("str"), table.text(table.find(*_UNITS) or "").fillna("")
         names = to_text(table.worded(table.column(reading.names_from or ""))).map(key)
         values = text.mask(names.isin(mixed) & text.str.contains(r"\d$"), text + " " + unit)

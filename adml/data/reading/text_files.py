@@ -104,8 +104,8 @@ def text_rows(
         sample = binary.read(_SAMPLE_BYTES)
     if len(sample) == _SAMPLE_BYTES:  # cut at the end of a line, and not within a UTF-16 character
         sample = sample[: (sample.rfind(b"\n") + 1) // 2 * 2]
-    found = decoded(sample, reading.encoding)
-    text, encoding = found.unicode_markup or "", codecs.lookup(found.original_encoding or "utf-8").name
+    decoding = decoded(sample, reading.encoding)
+    text, encoding = decoding.unicode_markup or "", codecs.lookup(decoding.original_encoding or "utf-8").name
     if "\0" in re.split("[\r\n]", text, maxsplit=1)[0].rstrip("\0"):
         raise csv.Error("it is not text")
     western = encoding == WESTERN and not reading.encoding and _WESTERN_TEXT.sub("", text).isascii()

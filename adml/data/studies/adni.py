@@ -157,12 +157,12 @@ def finish(table: RawTable) -> RawTable:
     """Add ADNIMERGE's AGE and APOE4 to raw tables, which have a date of birth and a genotype."""
     if (birth := table.find(*_BIRTH[:2])) and "date" in table.keys and not table.find("AGE"):
         table = table.with_column("AGE", _age(table, birth), beside=birth)
-    if (found := list(filter(None, map(table.find, _GENOTYPE)))) and not table.find("APOE4"):
+    if (genotypes := list(filter(None, map(table.find, _GENOTYPE)))) and not table.find("APOE4"):
         alleles = pd.Series("", table.keys.index)
-        for column in found:
+        for column in genotypes:
             alleles += table.text(column).fillna("").str.replace(r"-\d|\D", "", regex=True)
         count = alleles.str[:2].where(alleles.str.match("[234]{2}")).str.count("4").astype(float)
-        table = table.with_column("APOE4", count, beside=found[0])
+        table = table.with_column("APOE4", count, beside=genotypes[0])
     return table
 
 
@@ -182,7 +182,7 @@ def _stage(table: RawTable, column: str) -> pd.Series:
 
 def diagnose(table: RawTable, label: str | None) -> RawTable:
     """CN, MCI or AD at each visit, from whichever diagnosis column the study phase filled."""
-    current = [found for name in DIAGNOSES if name != "DX_bl" and (found := table.find(name))]
+    current = [header for name in DIAGNOSES if name != "DX_bl" and (header := table.find(name))]
     columns = [table.column(label)] if label else current or [table.find("DX_bl") or table.column("DX")]
     if key(columns[0]) == "dx_bl" and "visit" in table.keys:
         table = table.drop(table.keys["visit"] != "bl", "DX_bl describes the baseline visit only")

@@ -69,11 +69,11 @@ def _date(table: RawTable, parts: tuple[str, str, str]) -> pd.Series | None:
 def _with_successors(table: RawTable) -> RawTable:
     """UDS 4's variables fill in wherever the earlier ones were not collected."""
     for name, (earlier, codes) in _SUCCESSORS.items():
-        if found := table.find(name):
-            cells = table.text(found).replace(codes)
+        if header := table.find(name):
+            cells = table.text(header).replace(codes)
             if table.find(earlier):
                 cells = table.text(earlier).mask(table.numbers(earlier) < 0).fillna(cells)
-            table = table.with_column(earlier, cells, beside=found)
+            table = table.with_column(earlier, cells, beside=header)
     return table
 
 

@@ -77,9 +77,9 @@ def with_forms_merged(table: RawTable, asked: list[Question] | None) -> RawTable
     wanted = pd.concat([parts[repeating], parts[~parts["event"].isin(event[repeating])].assign(instance=1.0)])
     wanted = wanted.drop_duplicates(["event", "instance"]).sort_values(["event", "instance"])
     wanted = wanted.assign(target=np.arange(len(wanted)))
-    own = wanted.merge(parts[repeating], on=["event", "instance"], suffixes=("_first", ""))
+    repeated = wanted.merge(parts[repeating], on=["event", "instance"], suffixes=("_first", ""))
     shared = wanted.merge(parts[~repeating], on="event", suffixes=("_first", ""))
-    sources = pd.concat([own, shared])
+    sources = pd.concat([repeated, shared])
     cells = table.filled(list(table.cells.columns)).iloc[sources["line"]]
     merged = replace(
         table.take(wanted["line"].to_numpy()),

@@ -52,8 +52,8 @@ def _spellings() -> dict[str, Region]:
 def regions_of(columns: Iterable[str]) -> dict[str, Region]:
     """The columns that measure a region of the Desikan-Killiany atlases."""
     plain = {column: re.sub(r"[\W_]", "", key(column)) for column in columns}
-    found = {column: _spellings()[name] for column, name in plain.items() if name in _spellings()}
-    return found if len({region.name for region in found.values()}) >= FEWEST_REGIONS else {}
+    regions = {column: _spellings()[name] for column, name in plain.items() if name in _spellings()}
+    return regions if len({region.name for region in regions.values()}) >= FEWEST_REGIONS else {}
 
 
 def freesurfer_corner(header: Iterable[str]) -> str | None:

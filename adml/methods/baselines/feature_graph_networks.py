@@ -43,8 +43,8 @@ def _joined(graphs: list[State]) -> State:
     slots = max(g["features"].shape[1] for g in graphs)
     starts = np.cumsum([0, *(len(g["features"]) for g in graphs)])
     features = np.full((starts[-1], slots), -1)
-    for start, own in zip(starts, (g["features"] for g in graphs)):
-        features[start : start + len(own), : own.shape[1]] = own
+    for start, nodes in zip(starts, (g["features"] for g in graphs)):
+        features[start : start + len(nodes), : nodes.shape[1]] = nodes
     return {
         "features": features,
         "edges": np.hstack([g["edges"] + start for g, start in zip(graphs, starts)]),

@@ -28,8 +28,8 @@ def fit_marginals(raw: np.ndarray, y: np.ndarray, n_classes: int) -> State:
         discrete[j] = distinct <= min(KNOTS, max(2, known.sum() // 3))
         whole[j] = not (column[known] % 1).any()
         for k in range(n_classes) if distinct else ():
-            own = known & (y == k)
-            seen = np.sort(column[own if own.sum() >= MIN_OBSERVED else known])
+            in_class = known & (y == k)
+            seen = np.sort(column[in_class if in_class.sum() >= MIN_OBSERVED else known])
             if discrete[j]:  # a value is taken up to its score
                 legal, counts = np.unique(seen, return_counts=True)
                 at = np.minimum(np.arange(KNOTS), len(legal) - 1)
@@ -47,10 +47,10 @@ def from_scores(z: np.ndarray, y: np.ndarray, marginals: State) -> np.ndarray:
     """Normal scores to legal values, (rows, columns)."""
     raw = np.empty(z.shape)
     for k, (scores, values) in enumerate(zip(marginals["scores"], marginals["values"])):
-        own = np.ascontiguousarray(z[y == k].T, float)
+        in_class = np.ascontiguousarray(z[y == k].T, float)
         for j, discrete in enumerate(marginals["discrete"]):
-            own[j] = (_stepped if discrete else _interpolated)(own[j], scores[j], values[j])
-        raw[y == k] = own.T
+            in_class[j] = (_stepped if discrete else _interpolated)(in_class[j], scores[j], values[j])
+        raw[y == k] = in_class.T
     return np.where(marginals["whole"], raw.round(), raw)
 
 
@@ -69,9 +69,9 @@ def rank_bounds(raw: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     """The ranks that each cell may hold, as shares of its class: many for a tie, all for a blank."""
     low, high = np.zeros(raw.shape), np.ones(raw.shape)
     for k in np.unique(y):
-        own = np.ascontiguousarray(raw[y == k].T)
-        lows, highs = np.zeros(own.shape), np.ones(own.shape)
-        for j, column in enumerate(own):
+        in_class = np.ascontiguousarray(raw[y == k].T)
+        lows, highs = np.zeros(in_class.shape), np.ones(in_class.shape)
+        for j, column in enumerate(in_class):
             known = np.flatnonzero(~np.isnan(column))
             _, value, counts = np.unique(column[known], return_inverse=True, return_counts=True)
             ends = counts.cumsum()[value].astype(np.float32)

@@ -51,8 +51,8 @@ class EncoderProduct(Product):
     space: str = "embedding"
 
     def evaluate(self, fit: Fit) -> FoldResult:
-        result, (*generating, own) = super().evaluate(fit), self.steps
+        result, (*generating, encoders) = super().evaluate(fit), self.steps
         for step in generating:
-            embed = on_arrays(Encoders(fit.data.states([own], 0, fit.cache)[0]))
+            embed = on_arrays(Encoders(fit.data.states([encoders], 0, fit.cache)[0]))
             result["metrics"] |= GeneratorProduct((step,)).distances(fit, embed)
         return result

@@ -52,15 +52,15 @@ def fit_population(kind: str, split: Split, settings: GraphTraining) -> State:
     points = Points(split.train.X)
     state = fit_graph(points, settings.graph, settings.degree)
     subjects = SubjectGraph(points, settings.graph, state)
-    own, held_out = (_graph(subjects, X, kind, split.device) for X in (None, split.validation.X))
+    training, held_out = (_graph(subjects, X, kind, split.device) for X in (None, split.validation.X))
     y, y_val = split.tensor(split.train.y), split.tensor(split.validation.y)
     network = _network(kind, settings, split.train.X.shape[1], split.n_classes).to(split.device)
     curves = train(
         network,
-        lambda batch: split.target.loss(network(own)[0][batch], y[batch]),
+        lambda batch: split.target.loss(network(training)[0][batch], y[batch]),
         len(y),
         settings,
-        lambda: split.target.loss(network(held_out, network(own)[1])[0], y_val),
+        lambda: split.target.loss(network(held_out, network(training)[1])[0], y_val),
     )
     return {
         "weights": weights(network),

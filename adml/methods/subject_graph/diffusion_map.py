@@ -86,9 +86,9 @@ def _embed(kernel: csr_array, dimensions: int, time: int, rng: np.random.Generat
     k = min(dimensions, len(degree) - 1)
     values, basis = np.zeros(dimensions), np.zeros((len(degree), dimensions))
     if k:
-        found, vectors = _leading(symmetric, root / np.linalg.norm(root), k, components == 1, rng)
-        order = np.argsort(-found, kind="stable")
-        values[:k], psi = found[order], vectors[:, order] / root[:, None]
+        leading, vectors = _leading(symmetric, root / np.linalg.norm(root), k, components == 1, rng)
+        order = np.argsort(-leading, kind="stable")
+        values[:k], psi = leading[order], vectors[:, order] / root[:, None]
         basis[:, :k] = psi * np.sign(psi[np.abs(psi).argmax(0), np.arange(k)])
     basis *= values ** (time - 1)
     coordinates = kernel @ basis / degree[:, None]

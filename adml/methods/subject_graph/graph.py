@@ -80,14 +80,14 @@ def health(state: State, y: np.ndarray, name: str) -> dict[str, float]:
     """Homophily, the share of links within a class, is left out where there are no links."""
     links, n = state["links"], len(y)
     matrix = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(n, n))
-    found = {
+    measures = {
         "degree": links.shape[1] / n,
         "isolated_share": 1 - len(np.unique(links[0])) / n,
         "components": connected_components(matrix, directed=False, return_labels=False),
     }
     if links.size:
-        found["homophily"] = np.mean(y[links[0]] == y[links[1]])
-    return {f"{name}_{key}": float(value) for key, value in found.items()}
+        measures["homophily"] = np.mean(y[links[0]] == y[links[1]])
+    return {f"{name}_{key}": float(value) for key, value in measures.items()}
 
 
 def _where(rows: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -127,5 +127,5 @@ def _own_affinities(points: Points, rule: State) -> Iterator[tuple[np.ndarray, n
 def _affinities(d2: np.ndarray, rule: State, totals: np.ndarray | None = None) -> np.ndarray:
     """Gaussian similarities, normalised to rows of sum one and then symmetrised. New rows have no totals."""
     similarity = np.exp(-d2 / rule["spread"])
-    own = 1 + similarity.sum(1) if totals is None else totals
-    return similarity * (0.5 / own[:, None] + 0.5 / rule["totals"])
+    row_totals = 1 + similarity.sum(1) if totals is None else totals
+    return similarity * (0.5 / row_totals[:, None] + 0.5 / rule["totals"])

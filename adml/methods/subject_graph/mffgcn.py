@@ -168,7 +168,7 @@ def build_network(settings: Network, shapes: list[State], n_classes: int) -> MFF
 
 def fit_mffgcn(split: Split, settings: Network, maps: State) -> State:
     views = Views(split.train.X, maps, settings)
-    own, held_out = views.training(split.device), views.new(split.validation.X, split.device)
+    training, held_out = views.training(split.device), views.new(split.validation.X, split.device)
     y, y_val = split.tensor(split.train.y), split.tensor(split.validation.y)
     shapes = views.shapes()
     network = build_network(settings, shapes, split.n_classes).to(split.device)
@@ -176,10 +176,12 @@ def fit_mffgcn(split: Split, settings: Network, maps: State) -> State:
     cost = parameters_to_vector(torch.full_like(weight, factor) for weight, factor in costs.items())
 
     def loss(batch: Tensor) -> Tensor:
-        output, labels = network(own), y[batch]
+        output, labels = network(training), y[batch]
         value = split.target.loss(output.logits[batch], labels)
-        if settings.branch_loss and len(own) > 1:
-            each = split.target.loss(output.votes[batch].flatten(0, 1), labels.repeat_interleave(len(own)))
+        if settings.branch_loss and len(training) > 1:
+            each = split.target.loss(
+                output.votes[batch].flatten(0, 1), labels.repeat_interleave(len(training))
+            )
             value = value + settings.branch_loss * each
         if settings.penalty:
             flat = parameters_to_vector(costs)
@@ -187,11 +189,11 @@ def fit_mffgcn(split: Split, settings: Network, maps: State) -> State:
         return value
 
     def validate() -> Tensor:
-        return split.target.loss(network(held_out, network(own).sent).logits, y_val)
+        return split.target.loss(network(held_out, network(training).sent).logits, y_val)
 
     curves = train(network, loss, len(y), settings, validate)
     with torch.no_grad():
-        attention = network(own).attention.mean(0).tolist()
+        attention = network(training).attention.mean(0).tolist()
     metrics = {f"{name}_attention": weight for name, weight in zip(views.graph_of, attention)}
     for name, graph in views.states.items():
         metrics |= health(graph, split.train.y, f"{name}_graph")

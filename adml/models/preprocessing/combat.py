@@ -30,7 +30,7 @@ def clinical_columns(layout: Layout) -> set[str]:
     parts = layout.parts()
     named = {c for c in layout.columns if any(map(_CLINICAL_WORDS.fullmatch, re.findall("[a-z]+", fold(c))))}
     return named.union(
-        layout.covariates.values(), *(own for p, own in parts.items() if fold(p) in _CLINICAL_PARTS)
+        layout.covariates.values(), *(columns for p, columns in parts.items() if fold(p) in _CLINICAL_PARTS)
     )
 
 
@@ -45,8 +45,10 @@ def fit(raw: np.ndarray, sites: np.ndarray, measured: np.ndarray, covariates: np
     if not names or not len(columns):
         return {"sites": names, "columns": columns[:0]}
     members = [sites == name for name in names]
-    slopes = _slopes([(raw[own][:, columns], covariates[own]) for own in members])
-    blocks = [np.ma.masked_invalid(raw[own][:, columns] - covariates[own] @ slopes) for own in members]
+    slopes = _slopes([(raw[at_site][:, columns], covariates[at_site]) for at_site in members])
+    blocks = [
+        np.ma.masked_invalid(raw[at_site][:, columns] - covariates[at_site] @ slopes) for at_site in members
+    ]
     mean = np.ma.concatenate(blocks).mean(0).filled(0)
     spread = np.ma.concatenate([block - block.mean(0) for block in blocks]).std(0).filled(0)
     spread = np.where(spread > 0, spread, 1)
@@ -59,8 +61,8 @@ def harmonise(raw: np.ndarray, sites: np.ndarray, covariates: np.ndarray, state:
     """Remove each known site's shift and scale. Rows from any other site are left as they are."""
     raw = raw.copy()
     for k, name in enumerate(state["sites"] if len(state["columns"]) else ()):
-        cells = np.ix_(own := sites == name, state["columns"])
-        expected = state["mean"] + covariates[own] @ state["slopes"]
+        cells = np.ix_(at_site := sites == name, state["columns"])
+        expected = state["mean"] + covariates[at_site] @ state["slopes"]
         raw[cells] = (raw[cells] - expected - state["shift"][k]) / state["scale"][k] + expected
     return raw
 

@@ -81,7 +81,9 @@ class Preprocessor:
     def fit(cls, frame: pd.DataFrame, layout: Layout, settings: Preprocessing) -> "Preprocessor":
         _require(frame, layout.columns)
         text = {
-            c: found for c in layout.columns if (found := _categories(frame[c], c in layout.text)) is not None
+            c: categories
+            for c in layout.columns
+            if (categories := _categories(frame[c], c in layout.text)) is not None
         }
         state: PreprocessorState = {"layout": asdict(layout), "settings": settings.to_dict()}
         state |= {"categories": text, "reach": np.inf, "covariates": {}}
@@ -97,9 +99,9 @@ class Preprocessor:
             sites, covariates = preprocessor._sites(frame), preprocessor._covariates(frame)
             state["combat"] = combat.fit(column_stats.winsorised(raw), sites, measured, covariates)
             raw = preprocessor.encode(frame)
-        tame = column_stats.winsorised(raw)
-        state["usual"] = column_stats.moments(tame)
-        wide = preprocessor._widen(tame)
+        bounded = column_stats.winsorised(raw)
+        state["usual"] = column_stats.moments(bounded)
+        wide = preprocessor._widen(bounded)
         wide = column_stats.winsorised(wide) if settings.per_subject else wide
         centre, spread = np.nan_to_num(column_stats.moments(wide))
         # An indicator's mean is the neutral stand-in for a blank; a skewed number's is not.
@@ -182,10 +184,10 @@ class Preprocessor:
     def unseen(self, frame: pd.DataFrame, raw: np.ndarray) -> dict[str, np.ndarray]:
         """For each text column, the site included, which rows hold a value that training did not teach."""
         blank = {c: np.isnan(raw[:, j]) for j, c in enumerate(self.columns) if c in self.categories}
-        found = {c: rows & frame[c].notna().to_numpy() for c, rows in blank.items() if rows.any()}
+        unseen = {c: rows & frame[c].notna().to_numpy() for c, rows in blank.items() if rows.any()}
         if self.layout.site and self.settings.combat:
-            found[self.layout.site] = ~np.isin(self._sites(frame), self.state["combat"]["sites"])
-        return found
+            unseen[self.layout.site] = ~np.isin(self._sites(frame), self.state["combat"]["sites"])
+        return unseen
 
     def made_up(self, n_rows: int) -> pd.DataFrame:
         """Seeded rows that belong to nobody, for checking a stored model. Some have blanks or far values."""
@@ -211,7 +213,9 @@ class Preprocessor:
         """Age and sex, centred, with 0 for a blank: (rows, covariates)."""
         coded = self.state["covariates"]
         _require(frame, list(coded))
-        values = [_covariate(frame[column], own["word"]) - own["centre"] for column, own in coded.items()]
+        values = [
+            _covariate(frame[column], coding["word"]) - coding["centre"] for column, coding in coded.items()
+        ]
         return np.nan_to_num(np.reshape(values, (len(coded), len(frame))).T)
 
     def _widen(self, raw: np.ndarray) -> np.ndarray:
@@ -237,12 +241,14 @@ class Preprocessor:
     @cached_property
     def _codes(self) -> dict[str, dict[str | float, int]]:
         """Each category's position, by its name and, where no other has it too, by its value as a number."""
-        found = {}
+        by_column = {}
         for column, names in self.categories.items():
             numbers = [_as_number(name) for name in names]
             codes: dict[str | float, int] = {name.casefold(): i for i, name in enumerate(names)}
-            found[column] = codes | {n: i for i, n in enumerate(numbers) if n == n and numbers.count(n) == 1}
-        return found
+            by_column[column] = codes | {
+                n: i for i, n in enumerate(numbers) if n == n and numbers.count(n) == 1
+            }
+        return by_column
 
     @cached_property
     def _imputer(self) -> KNNImputer:

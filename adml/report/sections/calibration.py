@@ -20,15 +20,15 @@ def _curves(evidence: Evidence) -> Figure:
     canvas, axes = panels(max(n, 2), columns=3, height=3.1 if n == 1 else 2.4)
     best = evidence.tested(evidence.best)
     n_bins = int(np.clip(len(set(best.person)) // PEOPLE_PER_BIN, 3, N_BINS))
-    for (k, name), own in zip(evidence.targets.items(), axes):
+    for (k, name), panel in zip(evidence.targets.items(), axes):
         for model in evidence.drawn:
             tested = evidence.tested(model)
             seen, stated = calibration_curve(
                 tested.y == k, tested.p[:, k].clip(0, 1), n_bins=n_bins, strategy="quantile"
             )
-            own.plot(stated, seen, marker="o", markersize=2.5, **line(evidence, model))
-        own.plot([0, 1], [0, 1], **GUIDE)
-        unit_square(own, short(name, 26), "Predicted probability", "Observed share")
+            panel.plot(stated, seen, marker="o", markersize=2.5, **line(evidence, model))
+        panel.plot([0, 1], [0, 1], **GUIDE)
+        unit_square(panel, short(name, 26), "Predicted probability", "Observed share")
     caption = f"Calibration curves, in {n_bins} bins of equal count. The diagonal is ideal."
     if evidence.binary:
         looks: list[dict[str, Any]] = [

@@ -15,8 +15,8 @@ THRESHOLDS = np.arange(1, 91) / 100
 def _benefits(evidence: Evidence) -> list[np.ndarray]:
     """The net benefit of each ranked model, then of treating all."""
     tested = [evidence.tested(model) for model in evidence.ranked]
-    risks = [*(risk(own.p) for own in tested), np.ones(len(tested[0].y))]
-    return [net_benefit(tested[0].y > 0, own, THRESHOLDS) for own in risks]
+    risks = [*(risk(model_rows.p) for model_rows in tested), np.ones(len(tested[0].y))]
+    return [net_benefit(tested[0].y > 0, values, THRESHOLDS) for values in risks]
 
 
 def _decision_curves(evidence: Evidence) -> list[Figure | Table]:

@@ -33,16 +33,18 @@ def _characteristics(cohort: Cohort) -> Table:
     for name, values in cohort.covariates.items():
         title = COVARIATES[str(name)]
         if is_continuous(values):
-            known = [values.iloc[own].dropna() for own in people]
+            known = [values.iloc[group].dropna() for group in people]
             too_few = Undefined("Fewer than two subjects have a value.")
-            cells = [f"{own.mean():.1f} ({own.std():.1f})" if len(own) > 1 else too_few for own in known]
+            cells = [
+                f"{group.mean():.1f} ({group.std():.1f})" if len(group) > 1 else too_few for group in known
+            ]
             rows.append([f"{title}, mean (SD)", *cells])
         else:
             for level, mask in levels(values).items():
                 rows.append(
                     [
                         f"{title}: {level}",
-                        *(f"{mask[own].sum():,} ({mask[own].mean():.0%})" for own in people),
+                        *(f"{mask[group].sum():,} ({mask[group].mean():.0%})" for group in people),
                     ]
                 )
     return Table("characteristics", caption, ["Characteristic", *cohort.classes, "All"], rows)
@@ -81,12 +83,12 @@ def _missing(cohort: Cohort) -> list[str | Table]:
 
 
 def cohort(evidence: Evidence) -> Section:
-    own = evidence.cohort
-    section = Section("Cohort", [*own.notes])
-    section.blocks.append(_flow(own) if own.dropped else "No row of these classes was dropped.")
-    section.blocks += [_characteristics(own), *_missing(own)]
-    if own.left_out:
-        rows: list[list[Cell]] = [[column, reason] for column, reason in own.left_out.items()]
+    studied = evidence.cohort
+    section = Section("Cohort", [*studied.notes])
+    section.blocks.append(_flow(studied) if studied.dropped else "No row of these classes was dropped.")
+    section.blocks += [_characteristics(studied), *_missing(studied)]
+    if studied.left_out:
+        rows: list[list[Cell]] = [[column, reason] for column, reason in studied.left_out.items()]
         section.blocks.append(
             Table(
                 "left_out", "Columns that are not features.", ["Column", "Reason"], rows, on_page=ROWS_ON_PAGE

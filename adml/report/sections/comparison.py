@@ -59,8 +59,8 @@ def _compare(evidence: Evidence, pairs: Iterable[tuple[Predictions, Predictions]
 
 
 def against_best(evidence: Evidence) -> dict[Predictions, Comparison]:
-    found = _compare(evidence, [(evidence.best, other) for other in evidence.ranked[1:]])
-    return {other: comparison for (_, other), comparison in found.items()}
+    by_pair = _compare(evidence, [(evidence.best, other) for other in evidence.ranked[1:]])
+    return {other: comparison for (_, other), comparison in by_pair.items()}
 
 
 def _p(test: Difference | Discordance | None, adjusted: float | None, too_few: str = "") -> Cell:
@@ -73,26 +73,26 @@ def _p(test: Difference | Discordance | None, adjusted: float | None, too_few: s
     )
 
 
-def _columns(evidence: Evidence, found: Comparison) -> dict[str, Cell]:
+def _columns(evidence: Evidence, tests: Comparison) -> dict[str, Cell]:
     few_folds, few_people = (
         f"Fewer than two {evidence.fold_word}s hold every class.",
         "A class has one tested subject.",
     )
     names = [DELONG] if evidence.binary else [f"{DELONG}: {name}" for name in evidence.targets.values()]
     return {
-        f"AUC difference per {evidence.fold_word}": Interval(*found.t[:3])
-        if found.t
+        f"AUC difference per {evidence.fold_word}": Interval(*tests.t[:3])
+        if tests.t
         else Undefined(few_folds),
-        "p, corrected t": _p(found.t, found.t_p, few_folds),
-        **{name: _p(test, p, few_people) for name, test, p in zip(names, found.delong, found.delong_p)},
-        "Won": found.mcnemar.first,
-        "Lost": found.mcnemar.second,
-        "p, McNemar": _p(found.mcnemar, found.mcnemar_p),
+        "p, corrected t": _p(tests.t, tests.t_p, few_folds),
+        **{name: _p(test, p, few_people) for name, test, p in zip(names, tests.delong, tests.delong_p)},
+        "Won": tests.mcnemar.first,
+        "Lost": tests.mcnemar.second,
+        "p, McNemar": _p(tests.mcnemar, tests.mcnemar_p),
     }
 
 
 def _tables(evidence: Evidence, best: dict[Predictions, Comparison]) -> Iterator[Table]:
-    columns = {other.label: _columns(evidence, found) for other, found in best.items()}
+    columns = {other.label: _columns(evidence, tests) for other, tests in best.items()}
     header = list(columns[evidence.ranked[1].label])
     counts = "Won and lost count the subjects whom only one of the two classified rightly."
     adjusted = "Each test's p-values are Holm-adjusted across this table"
@@ -101,13 +101,13 @@ def _tables(evidence: Evidence, best: dict[Predictions, Comparison]) -> Iterator
         ("comparison", f"{counts} {adjusted}; intervals are not.", [n for n in header if n not in apart]),
         ("comparison_by_class", f"Each class is taken against the rest. {adjusted}.", apart),
     ):
-        rows: list[list[Cell]] = [[label, *(own[n] for n in shown)] for label, own in columns.items()]
+        rows: list[list[Cell]] = [[label, *(cells[n] for n in shown)] for label, cells in columns.items()]
         if shown:
             yield Table(
                 name, f"{evidence.best.label} against each other model. {caption}", ["Against", *shown], rows
             )
     pairs = _compare(evidence, combinations(evidence.ranked, 2))
-    rows = [[a.label, b.label, *_columns(evidence, found).values()] for (a, b), found in pairs.items()]
+    rows = [[a.label, b.label, *_columns(evidence, tests).values()] for (a, b), tests in pairs.items()]
     caption = f"Every pair of models. {counts} {adjusted}."
     yield Table("all_pairs", caption, ["Model", "Against", *header], rows, on_page=0)
 
@@ -125,9 +125,9 @@ def comparison(evidence: Evidence) -> Section | None:
         n = len(evidence.fold_aucs[evidence.best])
         text += f" The t-test rests on the {n} of {len(evidence.folds)} sites that hold every class."
     section = Section("Model against model", [text, *_tables(evidence, best)])
-    for other, found in best.items():
+    for other, tests in best.items():
         suffixes = [""] if evidence.binary else [f"_class{k}" for k in evidence.targets]
-        values = {"corrected_t": found.t_p, "mcnemar": found.mcnemar_p}
-        values |= {f"delong{suffix}": p for suffix, p in zip(suffixes, found.delong_p)}
+        values = {"corrected_t": tests.t_p, "mcnemar": tests.mcnemar_p}
+        values |= {f"delong{suffix}": p for suffix, p in zip(suffixes, tests.delong_p)}
         section.metrics |= {f"{other.label}/p_{test}": p for test, p in values.items() if p is not None}
     return section

@@ -20,8 +20,8 @@ NO_SITE = Undefined("No site holds every class.")
 
 
 def _recall(tested: Tested, k: int) -> Interval | None:
-    own = tested.y == k
-    return rate(tested.decisions[own] == k, tested.person[own])
+    in_class = tested.y == k
+    return rate(tested.decisions[in_class] == k, tested.person[in_class])
 
 
 def _rates(tested: Tested, k: int) -> list[Cell]:
@@ -121,20 +121,20 @@ def _confusions(evidence: Evidence) -> Figure:
     if max(map(len, names)) * n > 11 * side:  # too long to stand side by side
         tops = [str(k) for k in range(1, n + 1)]
         names = [f"{fill(name, 14)} ({k})" for k, name in zip(tops, names)]
-    for position, (model, own) in enumerate(zip(drawn, axes)):
+    for position, (model, panel) in enumerate(zip(drawn, axes)):
         tested = evidence.tested(model)
         counts = confusion(tested.y, tested.decisions, n)
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
         shades = LinearSegmentedColormap.from_list("", ["white", colour(evidence, model)])
-        own.pcolormesh(
+        panel.pcolormesh(
             range(n), range(n), shares, cmap=shades, vmin=0, vmax=1.7, edgecolors="#d0d7de", linewidth=0.4
         )
         for (row, column), count in np.ndenumerate(counts):
-            own.text(column, row, f"{count:,}", ha="center", va="center", color=INK)
-        own.set_xticks(range(n), tops)
-        own.set_yticks(range(n), [""] * n if position % columns else names)
-        own.set(title=short(model.label, 18), ylim=(n - 0.5, -0.5), frame_on=False)
-        own.tick_params(length=0)
+            panel.text(column, row, f"{count:,}", ha="center", va="center", color=INK)
+        panel.set_xticks(range(n), tops)
+        panel.set_yticks(range(n), [""] * n if position % columns else names)
+        panel.set(title=short(model.label, 18), ylim=(n - 0.5, -0.5), frame_on=False)
+        panel.tick_params(length=0)
     repeats = " A subject counts once for each time tested." if len(evidence.best.probabilities) > 1 else ""
     caption = f"Confusion matrices: true class in rows, decision in columns, shaded by row share.{repeats}"
     return Figure.of(canvas, "confusion", caption + evidence.drawn_note)

@@ -32,7 +32,8 @@ VIEWS = [
 
 def _table(name: str, caption: str, parts: Reliance, on_page: int) -> Table:
     rows: list[list[Cell]] = [
-        [part.name, part.level, part.modality, own.n, own.shift, own.loss] for part, own in parts.items()
+        [part.name, part.level, part.modality, effect.n, effect.shift, effect.loss]
+        for part, effect in parts.items()
     ]
     return Table(
         name,
@@ -46,15 +47,15 @@ def _table(name: str, caption: str, parts: Reliance, on_page: int) -> Table:
 def _top(evidence: Evidence, parts: Reliance) -> Figure:
     top = dict(list(parts.items())[:TOP])
     canvas, axes = panels(2, columns=2, height=forest_height(len(top)), sharey=True)
-    for own, title, intervals in zip(axes, (SHIFT, "Rise in log loss"), zip(*top.values())):
+    for panel, title, intervals in zip(axes, (SHIFT, "Rise in log loss"), zip(*top.values())):
         forest(
-            own,
+            panel,
             [short(part.name) for part in top],
             intervals,
             [colour(evidence, evidence.champion)] * len(top),
         )
-        own.axvline(0, **GUIDE)
-        own.set_xlabel(title)
+        panel.axvline(0, **GUIDE)
+        panel.set_xlabel(title)
     caption = (
         f"The {len(top)} of {len(parts)} items and regions that move predictions most, with 95% intervals, "
         f"each on {next(iter(top.values())).n} held-out subjects. tables/importance_items.csv holds all."
@@ -73,12 +74,12 @@ def _views(regions: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         yield title, side
 
 
-def _brain(evidence: Evidence, name: str, modality: Modality, found: dict[str, Importance]) -> Figure:
-    own = atlas(str(modality.atlas))
-    shifts = pd.Series({region: each.shift.value for region, each in found.items()})  # largest first
+def _brain(evidence: Evidence, name: str, modality: Modality, by_region: dict[str, Importance]) -> Figure:
+    parcellation = atlas(str(modality.atlas))
+    shifts = pd.Series({region: each.shift.value for region, each in by_region.items()})  # largest first
     largest, numbered = max(shifts.max(), 1e-3), shifts[shifts > 0].index[:N_NUMBERED]
     sizes = (12 + 130 * shifts / largest).clip(lower=75 * shifts.index.isin(numbered))
-    views = dict(_views(own.regions.assign(shift=shifts, size=sizes)))
+    views = dict(_views(parcellation.regions.assign(shift=shifts, size=sizes)))
     everywhere = pd.concat(views.values())
     top = everywhere["v"].max() + RIM
     canvas, (axes,) = panels(1, columns=1, height=3.3)
@@ -86,7 +87,9 @@ def _brain(evidence: Evidence, name: str, modality: Modality, found: dict[str, I
         at = side[["u", "v"]]
         outline = at.to_numpy()[ConvexHull(at).vertices].T
         axes.fill(*outline, color="#f1f3f5", linewidth=18, joinstyle="round", zorder=-1)
-        borders = [at.loc[[a, b]].to_numpy() for a, b in own.edges if a in at.index and b in at.index]
+        borders = [
+            at.loc[[a, b]].to_numpy() for a, b in parcellation.edges if a in at.index and b in at.index
+        ]
         axes.add_collection(LineCollection(borders, color="#c5ccd3", linewidth=0.5, zorder=0))
         axes.text((at["u"].min() + at["u"].max()) / 2, top, title, ha="center", size=8.5)
         for rank, region in enumerate(numbered, 1):
@@ -103,16 +106,18 @@ def _brain(evidence: Evidence, name: str, modality: Modality, found: dict[str, I
     bar.locator = MaxNLocator(4)
     key = "".join(f" ({rank})\N{NO-BREAK SPACE}{region}" for rank, region in enumerate(numbered, 1))
     caption = (
-        f"Regions of {modality.name} at their centres in the {own.name} atlas; lines join those that share a "
+        f"Regions of {modality.name} at their centres in the {parcellation.name} atlas; lines join those that share a "
         f"border. The front lies left, top and right in the three views.{key}"
     )
     return Figure.of(canvas, name, caption)
 
 
-def reliance(evidence: Evidence, found: Reliance) -> Section:
-    ranked = sorted(found.items(), key=lambda item: -item[1].shift.value)
-    wide = {part: own for level in ("modality", "domain") for part, own in ranked if part.level == level}
-    fine = {part: own for part, own in ranked if part not in wide}
+def reliance(evidence: Evidence, by_part: Reliance) -> Section:
+    ranked = sorted(by_part.items(), key=lambda item: -item[1].shift.value)
+    wide = {
+        part: effect for level in ("modality", "domain") for part, effect in ranked if part.level == level
+    }
+    fine = {part: effect for part, effect in ranked if part not in wide}
     text = (
         "Each held-out subject is given another's values for one part of the data, and is scored again by "
         "the model of their own fold. The change in probability shows what the model uses; the rise in log "
@@ -132,7 +137,7 @@ def reliance(evidence: Evidence, found: Reliance) -> Section:
         return section
     section.blocks += [_top(evidence, fine), _table("importance_items", "Items and regions.", fine, 0)]
     for k, modality in enumerate(evidence.cohort.layout.modalities, 1):
-        regions = {part.name: own for part, own in fine.items() if part.modality == modality.name}
+        regions = {part.name: effect for part, effect in fine.items() if part.modality == modality.name}
         if modality.atlas and regions:
             section.blocks.append(_brain(evidence, f"regions_{k}", modality, regions))
     return section

@@ -22,28 +22,28 @@ def _scores(evidence: Evidence, member: np.ndarray) -> tuple[list[int], list[Int
     tested = evidence.tested(evidence.champion)
     inside = member[tested.row]
     y, person, called = tested.y[inside], tested.person[inside], tested.decisions[inside] > 0
-    found: list[Interval | None] = [None]
+    estimates: list[Interval | None] = [None]
     own_y, own_p = evidence.y[member], evidence.champion.probabilities[:, member]
     enough = min(people_by_class(y, person, len(evidence.cohort.classes))) >= MIN_PEOPLE
     # Under repeated holdout, the classes of a small group may never have been tested together.
     if enough and np.isfinite(weighted_auc(own_y, own_p, np.ones((len(own_y), 1)))[0]):
-        found = [auc_interval(own_y, evidence.cohort.groups[member], own_p, seed=evidence.seed)]
-    for own, hit in ((y > 0, called), (y == 0, ~called)):
-        found.append(rate(hit[own], person[own]) if len(set(person[own])) >= MIN_PEOPLE else None)
-    return [len(set(person)), len(set(person[y > 0]))], found
+        estimates = [auc_interval(own_y, evidence.cohort.groups[member], own_p, seed=evidence.seed)]
+    for side, hit in ((y > 0, called), (y == 0, ~called)):
+        estimates.append(rate(hit[side], person[side]) if len(set(person[side])) >= MIN_PEOPLE else None)
+    return [len(set(person)), len(set(person[y > 0]))], estimates
 
 
 def _figure(evidence: Evidence, scores: dict[str, list[Interval | None]]) -> Figure:
-    shown = {name: own for name, own in scores.items() if any(own)}
+    shown = {name: estimates for name, estimates in scores.items() if any(estimates)}
     shown = dict(list(shown.items())[:MAX_DRAWN_GROUPS])
     canvas, axes = panels(3, columns=3, height=forest_height(len(shown)), sharey=True)
     colours = [colour(evidence, evidence.champion)] * len(shown)
-    for title, own, intervals in zip(SCORES, axes, zip(*shown.values())):
-        forest(own, [short(name) for name in shown], intervals, colours)
-        own.set_xlabel(title)
-        own.set_xlim(min([0.5, *(each.low for each in intervals if each)]) - 0.03, 1.02)
+    for title, panel, intervals in zip(SCORES, axes, zip(*shown.values())):
+        forest(panel, [short(name) for name in shown], intervals, colours)
+        panel.set_xlabel(title)
+        panel.set_xlim(min([0.5, *(each.low for each in intervals if each)]) - 0.03, 1.02)
         if intervals[0]:
-            own.axvline(intervals[0].value, **GUIDE)
+            panel.axvline(intervals[0].value, **GUIDE)
     rest = f" Only {len(shown)} of the {len(scores)} groups are drawn." if len(shown) < len(scores) else ""
     return Figure.of(
         canvas, "subgroups", f"{evidence.champion.label} by subgroup. Grey lines mark all subjects.{rest}"
@@ -58,10 +58,10 @@ def subgroups(evidence: Evidence) -> Section:
         return Section(
             "Subgroups", ["The cohort names no age, sex, APOE4 or site column, so it has no subgroups."]
         )
-    found = {name: _scores(evidence, member) for name, member in groups.items()}
+    by_group = {name: _scores(evidence, member) for name, member in groups.items()}
     rows: list[list[Cell]] = [
         [name, *sizes, *(defined(score, TOO_FEW) for score in scores)]
-        for name, (sizes, scores) in found.items()
+        for name, (sizes, scores) in by_group.items()
     ]
     caption = (
         f"{evidence.champion.label} by subgroup, with 95% intervals. Affected means {evidence.affected}. "
@@ -70,9 +70,9 @@ def subgroups(evidence: Evidence) -> Section:
     section = Section(
         "Subgroups", [Table("subgroups", caption, ["Group", "Subjects", "Affected", *SCORES], rows)]
     )
-    scores = {name: own for name, (_, own) in found.items()}
+    scores = {name: estimates for name, (_, estimates) in by_group.items()}
     if any(scores["All"]):
         section.blocks.append(_figure(evidence, scores))
-    if areas := [own[0].value for name, own in scores.items() if own[0] and name != "All"]:
+    if areas := [estimates[0].value for name, estimates in scores.items() if estimates[0] and name != "All"]:
         section.metrics["lowest_subgroup_auc"] = min(areas)
     return section

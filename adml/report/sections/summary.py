@@ -38,16 +38,16 @@ def _headline(evidence: Evidence) -> str:
 
 
 def _verdict(evidence: Evidence, rival: Predictions) -> str:
-    found, unit = against_best(evidence)[rival], evidence.fold_word
-    if found.t is None:
+    tests, unit = against_best(evidence)[rival], evidence.fold_word
+    if tests.t is None:
         return f"Their difference cannot be tested, since fewer than two {unit}s hold every class."
-    if found.t.p is None or found.t_p is None:
+    if tests.t.p is None or tests.t_p is None:
         return f"Their difference cannot be tested, since it is the same in every {unit}."
-    verdict = "The two do not differ significantly" if found.t_p >= ALPHA else "The two differ significantly"
-    plain, adjusted = ("p < 0.001" if p < 0.001 else f"p = {p:.3f}" for p in (found.t.p, found.t_p))
+    verdict = "The two do not differ significantly" if tests.t_p >= ALPHA else "The two differ significantly"
+    plain, adjusted = ("p < 0.001" if p < 0.001 else f"p = {p:.3f}" for p in (tests.t.p, tests.t_p))
     n = len(evidence.models) - 1
     holm = f", and {adjusted} after Holm's adjustment for {n} comparisons" if n > 1 else ""
-    difference = Interval(*found.t[:3])
+    difference = Interval(*tests.t[:3])
     return f"{verdict}: the difference per {unit} is {difference}; {plain} by the corrected t-test{holm}."
 
 

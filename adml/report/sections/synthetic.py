@@ -29,13 +29,13 @@ def _means(folds: Iterable[dict[str, float]]) -> dict[str, float]:
     values = defaultdict(list)
     for name, value in (item for fold in folds for item in fold.items()):
         values[name].append(value)
-    return {name: float(np.mean(own)) for name, own in values.items()}
+    return {name: float(np.mean(by_fold)) for name, by_fold in values.items()}
 
 
-def _distances(evidence: Evidence, found: Synthetic) -> Table:
+def _distances(evidence: Evidence, checked: Synthetic) -> Table:
     rows: list[list[Cell]] = []
     too_few = "No fold has enough held-out subjects of this class."
-    for space, means in found.model.distances.items():
+    for space, means in checked.model.distances.items():
         for name in evidence.cohort.classes:
             for title, suffix in (("synthetic", ""), ("real (floor)", "_floor")):
                 values = (defined(means.get(f"{key}{suffix}/{name}"), too_few) for key in DISTANCES)
@@ -73,44 +73,44 @@ def _plane(evidence: Evidence, real: np.ndarray, made: np.ndarray, y: np.ndarray
     canvas, axes = panels(
         len(classes), columns=3, height=2.7 if evidence.binary else 2.3, sharex=True, sharey=True
     )
-    for k, (name, own) in enumerate(zip(classes, axes)):
+    for k, (name, panel) in enumerate(zip(classes, axes)):
         dots = points[0][y == k].T
-        own.plot(
+        panel.plot(
             *dots, "o", markersize=3.5, color="#57606a", fillstyle="none", mew=0.7, label="Held-out real"
         )
-        own.plot(*points[1][y == k].T, "x", markersize=3.5, color=tint, mew=0.8, label="Synthetic")
-        own.set(title=short(name, 26), xticks=[], yticks=[])
+        panel.plot(*points[1][y == k].T, "x", markersize=3.5, color=tint, mew=0.8, label="Synthetic")
+        panel.set(title=short(name, 26), xticks=[], yticks=[])
     legend(canvas, list(axes[0].lines))
     return Figure.of(canvas, "tsne", "Real and synthetic subjects in one t-SNE plane, shown class by class.")
 
 
-def _marginals(found: Synthetic, real: np.ndarray, made: np.ndarray, tint: str) -> list[Figure | Table]:
+def _marginals(checked: Synthetic, real: np.ndarray, made: np.ndarray, tint: str) -> list[Figure | Table]:
     gaps, floors = (
-        np.mean(each, axis=0) for each in zip(*((fold.ks, fold.ks_floor) for fold in found.folds))
+        np.mean(each, axis=0) for each in zip(*((fold.ks, fold.ks_floor) for fold in checked.folds))
     )
     order = np.argsort(floors - gaps, kind="stable")
     worst = order[:N_MARGINALS]
     canvas, axes = panels(len(worst), columns=3, height=1.7)
-    for column, own in zip(worst, axes):
+    for column, panel in zip(worst, axes):
         both = np.column_stack([real[:, column], made[:, column]])
         # Clipped to coarse bins, so that the figure shows no one's extreme value.
         if len(np.unique(both)) > MAX_BINS:
             both = both.clip(*np.quantile(both, [0.02, 0.98]))
         bins = np.histogram_bin_edges(both, MAX_BINS).tolist()
-        own.hist(both[:, 0], bins, histtype="stepfilled", color=GREY, alpha=0.45, label="Held-out real")
-        own.hist(both[:, 1], bins, histtype="step", color=tint, linewidth=1.3, label="Synthetic")
-        own.set(
-            title=f"{short(found.columns[column], 31)}\nKS {gaps[column]:.2f}, floor {floors[column]:.2f}",
+        panel.hist(both[:, 0], bins, histtype="stepfilled", color=GREY, alpha=0.45, label="Held-out real")
+        panel.hist(both[:, 1], bins, histtype="step", color=tint, linewidth=1.3, label="Synthetic")
+        panel.set(
+            title=f"{short(checked.columns[column], 31)}\nKS {gaps[column]:.2f}, floor {floors[column]:.2f}",
             yticks=[],
         )
-        own.spines["left"].set_visible(False)
-        own.locator_params(axis="x", nbins=4)
+        panel.spines["left"].set_visible(False)
+        panel.locator_params(axis="x", nbins=4)
     legend(canvas, list(axes[0].patches))
     caption = (
         "The columns whose Kolmogorov–Smirnov statistic is furthest above its floor. Blanks are filled "
         "with the training median, categories are numbered, and the end bins hold the tails."
     )
-    rows: list[list[Cell]] = [[found.columns[k], float(gaps[k]), float(floors[k])] for k in order]
+    rows: list[list[Cell]] = [[checked.columns[k], float(gaps[k]), float(floors[k])] for k in order]
     table = Table(
         "marginals",
         "Kolmogorov–Smirnov statistics.",
@@ -121,20 +121,22 @@ def _marginals(found: Synthetic, real: np.ndarray, made: np.ndarray, tint: str) 
     return [Figure.of(canvas, "marginals", caption), table]
 
 
-def synthetic(evidence: Evidence, found: Synthetic) -> Section:
-    text = f"Each fold's generator in {found.model.label} is checked against the subjects that it never saw."
+def synthetic(evidence: Evidence, checked: Synthetic) -> Section:
+    text = (
+        f"Each fold's generator in {checked.model.label} is checked against the subjects that it never saw."
+    )
     section = Section("Synthetic against real", [text])
-    if found.model.distances:
-        section.blocks.append(_distances(evidence, found))
-    if not found.folds:
+    if checked.model.distances:
+        section.blocks.append(_distances(evidence, checked))
+    if not checked.folds:
         section.blocks.append(
             f"The further checks are undefined: they need {MIN_ROWS} held-out subjects in a fold."
         )
         return section
-    checks, section.metrics = _checks(found.folds)
-    real = np.vstack([fold.held_out_rows.x for fold in found.folds])
-    made = np.vstack([fold.synthetic_rows.x for fold in found.folds])
-    y = np.concatenate([fold.held_out_rows.y for fold in found.folds])  # matched samples share their labels
-    tint = colour(evidence, found.model)
-    section.blocks += [checks, _plane(evidence, real, made, y, tint), *_marginals(found, real, made, tint)]
+    checks, section.metrics = _checks(checked.folds)
+    real = np.vstack([fold.held_out_rows.x for fold in checked.folds])
+    made = np.vstack([fold.synthetic_rows.x for fold in checked.folds])
+    y = np.concatenate([fold.held_out_rows.y for fold in checked.folds])  # matched samples share their labels
+    tint = colour(evidence, checked.model)
+    section.blocks += [checks, _plane(evidence, real, made, y, tint), *_marginals(checked, real, made, tint)]
     return section

@@ -23,7 +23,7 @@ def training(evidence: Evidence) -> Section | None:
     shown = sorted(steps, key=lambda step: evidence.ranked.index(step[0]))[:MAX_PANELS]
     columns = 4 if len(shown) in (4, 7, 8) or len(shown) > 9 else 3
     canvas, axes = panels(len(shown), columns=columns, height=1.8, width=min(WIDTH, 3.2 * len(shown)))
-    for (model, step, fits), own in zip(shown, axes):
+    for (model, step, fits), panel in zip(shown, axes):
         for name, values in (curve for fit in fits[:MAX_FITS] for curve in fit.items()):
             held_out = "validation" in name
             look = (
@@ -31,27 +31,27 @@ def training(evidence: Evidence) -> Section | None:
                 if held_out
                 else {"color": GREY, "linestyle": ":"}
             )
-            own.plot(
+            panel.plot(
                 range(1, len(values) + 1),
                 values,
                 linewidth=0.8,
                 marker="." if len(values) == 1 else "",
                 **look,
             )
-        own.set(
+        panel.set(
             title="\n".join(short(name, 20) for name in dict.fromkeys([model.label, step])),
             xlabel="Epoch or round",
         )
-        own.locator_params(axis="x", nbins=4, integer=True)
-        low, high = own.dataLim.intervaly
+        panel.locator_params(axis="x", nbins=4, integer=True)
+        low, high = panel.dataLim.intervaly
         if 0 < low < high / LOG_ABOVE:
-            own.set_yscale("log")
-            own.yaxis.set_major_formatter("{x:g}")
-            own.minorticks_off()
+            panel.set_yscale("log")
+            panel.yaxis.set_major_formatter("{x:g}")
+            panel.minorticks_off()
         else:
-            own.locator_params(axis="y", nbins=4)
-    for own in axes[::columns]:
-        own.set_ylabel("Loss")
+            panel.locator_params(axis="y", nbins=4)
+    for panel in axes[::columns]:
+        panel.set_ylabel("Loss")
     trained = Line2D([], [], label="Training", linewidth=1, color=GREY, linestyle=":")
     legend(
         canvas, [trained, Line2D([], [], label="Validation, in the model's colour", linewidth=1, color=INK)]

@@ -23,13 +23,13 @@ PLUMBING = (
 
 def described(method: str, settings: dict[str, Any]) -> dict[str, Any]:
     """The fields of a `Predictions` that its method and settings decide."""
-    own, defaults = dotted(settings | {"layout": None}), dotted((plain := catalog.create(method)).to_dict())
-    del own["layout"]
-    changed = [n for n, value in own.items() if n not in PLUMBING and (n, value) not in defaults.items()]
+    given, defaults = dotted(settings | {"layout": None}), dotted((plain := catalog.create(method)).to_dict())
+    del given["layout"]
+    changed = [n for n, value in given.items() if n not in PLUMBING and (n, value) not in defaults.items()]
     return {
         "method": method,
         "family": plain.family,
-        "settings": own,
+        "settings": given,
         "changed": changed,
         "specificity": settings["specificity"],
     }
@@ -39,11 +39,11 @@ def _curves(results: Sequence[Result]) -> dict[str, list[dict[str, list[float]]]
     """Each step's curves, fold by fold. Stored names are "<step>/<curve>"."""
     steps = defaultdict(list)
     for fold in (fold for result in results for fold in result.folds):
-        own: dict[str, dict[str, list[float]]] = defaultdict(dict)
+        by_step: dict[str, dict[str, list[float]]] = defaultdict(dict)
         for path, values in fold["curves"].items():
             step, _, name = path.partition("/")
-            own[step][name] = values
-        for step, curves in own.items():
+            by_step[step][name] = values
+        for step, curves in by_step.items():
             steps[step].append(curves)
     return dict(steps)
 
@@ -52,7 +52,9 @@ def _model(experiment: Experiment, result: Result) -> Predictions:
     p, decisions = result.out_of_fold(experiment)
     upstream = behind(experiment, result)
     # A blend has no curves of its own, and leaves those of its samplers to the model that it got them from.
-    samplers = [own for own in upstream if isinstance(own.product, Sampler) and result.folds[0]["curves"]]
+    samplers = [
+        earlier for earlier in upstream if isinstance(earlier.product, Sampler) and result.folds[0]["curves"]
+    ]
     return Predictions(
         label=result.label,
         probabilities=p,
@@ -61,7 +63,7 @@ def _model(experiment: Experiment, result: Result) -> Predictions:
         ablation=result.ablation,
         tuned=len(result.settings) > 1,
         curves=_curves([*samplers, result]),
-        distances={own.product.space: own.metrics for own in upstream},
+        distances={earlier.product.space: earlier.metrics for earlier in upstream},
         **described(result.method, result.settings[-1]),
     )
 

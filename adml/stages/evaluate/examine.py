@@ -85,4 +85,4 @@ def examine(
     if not maker:
         return importance, None
     columns = model.estimator.layout_for(experiment.cohort.X).columns
-    return importance, Synthetic(maker, columns, [found for job in checking if (found := done[job])])
+    return importance, Synthetic(maker, columns, [checks for job in checking if (checks := done[job])])

@@ -27,18 +27,18 @@ from adml.tracking.store import Store
 
 def _in_model_order(cohort: Cohort, classes: list[str]) -> Cohort:
     """The cohort with its classes in the order of the model's probabilities."""
-    own = {key(name): name for name in cohort.classes}
-    if set(own) != set(map(key, classes)):
+    by_key = {key(name): name for name in cohort.classes}
+    if set(by_key) != set(map(key, classes)):
         remedy = (
             f"Add {option('task', '-'.join(classes[::-1]))}."
-            if set(own) > set(map(key, classes))
+            if set(by_key) > set(map(key, classes))
             else "Give its labels the model's names under 'classes:' in a cohort file."
         )
         raise UserError(
             f"The model tells apart {', '.join(classes)}, but '{cohort.name}' has "
             f"{', '.join(cohort.classes)}. {remedy}"
         )
-    return replace(cohort, classes=tuple(own[key(name)] for name in classes))
+    return replace(cohort, classes=tuple(by_key[key(name)] for name in classes))
 
 
 def _require_inputs(cohort: Cohort, served: ServedClassifier) -> None:

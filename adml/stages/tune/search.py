@@ -74,10 +74,10 @@ def tune(
     for model, space in _spaces(experiment, generator):
         label = f"{model.label}_tuned"
         with quiet():
-            found = choices[label] = search(experiment, model.label, space, objective, budget, storage)
-        estimators = tuple(space.model(choice.chosen.settings) for choice in found)
+            outcomes = choices[label] = search(experiment, model.label, space, objective, budget, storage)
+        estimators = tuple(space.model(choice.chosen.settings) for choice in outcomes)
         tuned.append(Candidate(label, estimators[-1], model.ablation, estimators))
-        _announce(model.label, found)
+        _announce(model.label, outcomes)
     return train(experiment, tuned, _product(objective, tuned[0].estimator).kind), choices
 
 
@@ -173,7 +173,7 @@ def _measure(objective: Objective, split: int, fit: Fit) -> tuple[Any, int]:
 
 def _spaces(experiment: Experiment, generator: bool) -> list[tuple[Candidate, Space]]:
     """The models that have something to search. Every space is checked before any study starts."""
-    pipeline, found = experiment.plan, []
+    pipeline, searchable = experiment.plan, []
     labels = [*pipeline.models, *(model.label for model in experiment.models)]
     for label in pipeline.spaces:
         if label not in labels:
@@ -192,14 +192,14 @@ def _spaces(experiment: Experiment, generator: bool) -> list[tuple[Candidate, Sp
             sampler = sampler_of(space.base)
             space = space.only(sampler.steps[-1].name) if sampler else Space(space.base, {})
         if space.dimensions:
-            found.append((model, space))
+            searchable.append((model, space))
         else:
             console.say(f"Left out {model.label}: it has no {'generator ' * generator}settings to search.")
-    if not found:
+    if not searchable:
         raise UserError(
             f"There is nothing to tune. Name other {option('models')}, or give 'spaces' in a pipeline file."
         )
-    return found
+    return searchable
 
 
 def _announce(label: str, choices: Sequence[StudyOutcome]) -> None:

@@ -34,10 +34,10 @@ class StudyRuns:
 
     def gather(self, run_id: str) -> None:
         """Put the trials that ended earlier under this run, logging any that a kill kept out of MLflow."""
-        found = every(
+        runs = every(
             self.runs.client.search_runs, [self.runs.experiment_id], f"tags.`{STUDY}` = '{self.tag}'"
         )
-        ended = [run for run in found if TRIAL in run.data.tags and run.info.status in ("FINISHED", "FAILED")]
+        ended = [run for run in runs if TRIAL in run.data.tags and run.info.status in ("FINISHED", "FAILED")]
         logged = {int(run.data.tags[TRIAL]): run.info.run_id for run in ended}
         for trial in self.study.trials:
             if trial.number in logged:
