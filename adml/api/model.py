@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from pydantic import ValidationError
 
+from adml.data.reading.files import as_content
 from adml.data.reading.settings import Reading
 from adml.engine import console
 from adml.errors import UserError
@@ -20,6 +21,8 @@ class Model:
 
     Attributes
     ----------
+    uri
+        As it was given to `load`.
     kind
         "classifier", "encoder" or "generator".
     classes
@@ -32,8 +35,8 @@ class Model:
     >>> risks = adml.load("clinic").predict("new.csv")
     """
 
-    def __init__(self, served: Served) -> None:
-        self.served = served
+    def __init__(self, served: Served, uri: str) -> None:
+        self.served, self.uri = served, uri
         self.kind, self.classes, self.columns = served.kind, served.classes, served.preprocessor.inputs
 
     def predict(self, *tables: str | PathLike[str] | pd.DataFrame, **reading: Any) -> pd.DataFrame:
@@ -47,9 +50,11 @@ class Model:
             given = Reading.model_validate(reading)
         except ValidationError as error:
             raise UserError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-        contents = [table if isinstance(table, pd.DataFrame) else Path(table) for table in tables]
+        contents = list(map(as_content, tables))
         keys, rows = self.served.recipe.read(contents, given)
         answer = keys[["id"]].join(self.served.predict(rows)).join(keys.drop(columns="id"))
+        if "above_threshold" in answer:
+            answer["above_threshold"] = answer["above_threshold"].astype("boolean")
         if (
             len(contents) == 1
             and isinstance(frame := contents[0], pd.DataFrame)
@@ -88,4 +93,4 @@ def load(model: str | PathLike[str], *, kind: str = "classifier", store: str | P
         served = registry.load(str(model), kind, opened)
     if served.stored["cohort"]["simulated"]:
         console.say("This model was trained on simulated data.")
-    return Model(served)
+    return Model(served, str(model))

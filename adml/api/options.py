@@ -22,7 +22,11 @@ _NOT_OF_MODELS = ("task", "splits", "seed", "table", "report")  # keys of a pipe
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [str(name) for name in value] if pd.api.types.is_list_like(value) else [str(value)]
+
+
+Text = Annotated[str, BeforeValidator(str)]  # a DataFrame's column or label may be a number
+Columns = Annotated[list[str], BeforeValidator(_as_list)]
 
 
 class Options(BaseModel):
@@ -30,14 +34,12 @@ class Options(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    label: str | None = None
-    positive: Annotated[str | None, BeforeValidator(lambda value: None if value is None else str(value))] = (
-        None
-    )
-    id: str | None = None
-    site: str | None = None
-    exclude: Annotated[list[str], BeforeValidator(_as_list)] = []
-    allow: Annotated[list[str], BeforeValidator(_as_list)] = []
+    label: Text | None = None
+    positive: Text | None = None
+    id: Text | None = None
+    site: Text | None = None
+    exclude: Columns = []
+    allow: Columns = []
     settings: dict[str, Any] = {}
     name: str | None = None
     pipeline: dict[str, Any] | Path | None = None
@@ -57,6 +59,16 @@ class Options(BaseModel):
         for name in given.keys() - cls.model_fields.keys():
             hint = f" Pass it as settings={{'{name}': ...}}." * (name in CohortSpec.model_fields)
             raise UserError(f"There is no option '{name}'.{hint or did_you_mean(name, cls.model_fields)}")
+        given = {name: value for name, value in given.items() if value is not None}
+        if given.get("jobs") == -1:  # as in scikit-learn, and the default
+            del given["jobs"]
+        models = given.get("models", [])
+        entries = (
+            models.values() if isinstance(models, dict) else models if isinstance(models, list) else [models]
+        )
+        if any(hasattr(entry, "fit") for entry in entries):
+            example = {"forest": {"method": "sklearn.ensemble.RandomForestClassifier", "max_depth": 5}}
+            raise UserError(f"Name an estimator by its import path, as in {option('models', example)}.")
         try:
             return cls.model_validate(given)
         except ValidationError as error:

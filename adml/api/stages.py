@@ -2,6 +2,7 @@
 
 from functools import partial
 from importlib import import_module
+from numbers import Integral
 from os import PathLike
 from types import ModuleType
 from typing import Any, Literal
@@ -37,7 +38,7 @@ def run(
     return work.for_each_task(loaded, given, partial(work.run, predictions))
 
 
-def stage(name: str, cohort: CohortLike = "csf", **options: Any) -> Outcome:
+def stage(name: str, /, cohort: CohortLike = "csf", **options: Any) -> Outcome:
     """One of the stages prepare, synthesize, pretrain, fuse, mffgcn and baselines, with what it builds on."""
     loaded, given, work = _read(cohort, options)
     return work.for_each_task(loaded, given, partial(work.stage, name))
@@ -58,7 +59,9 @@ def evaluate(
     if model and predictions:
         raise UserError(f"With {option('model')}, `adml predict` writes the predictions.")
     if model:
-        return import_module("adml.api.work").validate(cohort, model, Options.of(options))
+        return import_module("adml.api.work").validate(
+            cohort, getattr(model, "uri", model), Options.of(options)
+        )
     loaded, given, work = _read(cohort, options)
     return work.for_each_task(loaded, given, partial(work.evaluate, given, predictions))
 
@@ -87,14 +90,14 @@ def tune(
 
     The other parameters are those of `run`.
     """
-    if not (trials is None or (isinstance(trials, int) and trials > 0)) or not (
+    if not (trials is None or (isinstance(trials, Integral) and trials > 0)) or not (
         minutes is None or minutes > 0
     ):
         raise UserError(f"{option('trials')} must be a whole number, and it and {option('minutes')} above 0.")
     if not options.get("models") and not options.get("pipeline"):
         options["models"] = ["graph_fusion"]
     loaded, given, work = _read(cohort, options)
-    trials = trials or (None if minutes else TRIALS)
+    trials = int(trials) if trials else (None if minutes else TRIALS)
     return work.for_each_task(loaded, given, partial(work.tune, trials, minutes, generator, storage))
 
 

@@ -18,6 +18,7 @@ from adml.data import leaks
 from adml.data.layout import Layout
 from adml.data.questions import OpenQuestions, Question
 from adml.data.reading.cells import key
+from adml.data.reading.files import as_content
 from adml.data.recipe import Recipe
 from adml.data.splits import comparable, merge_identical
 from adml.errors import UserError
@@ -100,7 +101,9 @@ class Cohort:
     def strongest_text(self) -> str:
         if not (strongest := self.strongest):
             return "No column has a value for enough subjects to be scored alone."
-        return f"The strongest single column is '{strongest['column']}', with an AUC of {strongest['auc']:.3f} alone."
+        return "The strongest single column is '{column}', with an AUC of {auc:.3f} alone.".format(
+            **strongest
+        )
 
     def leak_questions(self) -> list[Question]:
         return leaks.ask_about_leaks(self.separations, self.guarded)
@@ -117,8 +120,7 @@ class Cohort:
 
     def read(self, *tables: str | PathLike[str] | pd.DataFrame) -> pd.DataFrame:
         """New subjects, from files or a DataFrame, cleaned as this cohort's were and indexed by their ids."""
-        contents = [table if isinstance(table, pd.DataFrame) else Path(table) for table in tables]
-        keys, rows = self.recipe.read(contents)
+        keys, rows = self.recipe.read(list(map(as_content, tables)))
         return rows.set_axis(pd.Index(keys["id"]))
 
     def tasks(self) -> list[str]:

@@ -13,6 +13,7 @@ from adml.data.building.build import build
 from adml.data.builtin.catalog import BUILT_IN, built_in
 from adml.data.cohort import Cohort, Origin, safe_name
 from adml.data.questions import OpenQuestions
+from adml.data.reading.files import as_content
 from adml.data.recipe import Recipe
 from adml.data.spec import read_spec, spec_of
 from adml.errors import UserError, did_you_mean, option
@@ -58,7 +59,7 @@ def load_cohort(
     given = {setting: str(value) for setting, value in given.items() if value is not None}
     exclude, allow = ([names] if isinstance(names, str) else list(names) for names in (exclude, allow))
     frame = source if isinstance(source, pd.DataFrame) else None
-    path = Path("cohort.csv" if isinstance(source, pd.DataFrame) else source).expanduser()
+    path = content if isinstance(content := as_content(source), Path) else Path("cohort.csv")
     if isinstance(source, str) and source in BUILT_IN:
         if given or settings:
             unwanted = option(min(given, default="settings"))

@@ -66,13 +66,13 @@ def create(method: str, settings: Mapping[str, Any] | None = None) -> "Classifie
 
     if not is_known(method):
         hint = did_you_mean(method, installed()) or f" Choose from: {', '.join(installed())}."
-        raise UserError(f"There is no method '{method}'.{hint}")
+        raise UserError(f"There is no method '{method}'.{hint} If another package adds it, install that.")
     kind = class_at(path := CATALOG.get(method) or installed().get(method, method))
     if issubclass(kind, Classifier):
         return kind().updated(settings or {})
     from adml.methods.scikit_learn import ScikitLearnClassifier
 
-    wrapped = ScikitLearnClassifier(estimator=path)  # without settings, it may lack parameters that it needs
+    wrapped = ScikitLearnClassifier(class_path=path)  # without settings, it may lack parameters that it needs
     return wrapped if settings is None else wrapped.updated(settings)
 
 

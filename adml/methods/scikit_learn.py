@@ -1,6 +1,7 @@
 """Any scikit-learn classifier as a comparison, with the preprocessing and splits that all methods get."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import field, fields
 from typing import Any, ClassVar, Self
 
@@ -20,7 +21,7 @@ SMALLEST = 1e-3  # of a member's probability: a tree or a vote says 0, which has
 
 @configurable
 class Learner(Settings):
-    estimator: str = ""
+    class_path: str = ""
     params: dict[str, Any] = field(default_factory=dict)
 
 
@@ -28,6 +29,8 @@ def _built(path: str, params: Mapping[str, Any]) -> Any:
     """A parameter that is an estimator itself is written {method: PATH, ...}."""
 
     def value(given: Any) -> Any:
+        if isinstance(given, dict) and given and all(str(label).isdecimal() for label in given):
+            return {int(label): weight for label, weight in given.items()}  # JSON has made class 0 '0'
         if isinstance(given, dict) and "method" in given:
             return _built(given["method"], {name: param for name, param in given.items() if name != "method"})
         if isinstance(given, list):  # such as a pipeline's steps, which are pairs of a name and an estimator
@@ -43,15 +46,29 @@ def _built(path: str, params: Mapping[str, Any]) -> Any:
 
 
 def fit_learner(split: Split, settings: Learner) -> State:
-    model = _built(settings.estimator, settings.params)
-    unseeded = [
-        name for name, seed in model.get_params().items() if name.endswith("random_state") and seed is None
-    ]
+    model = _built(settings.class_path, settings.params)
+    for name, value in model.get_params().items():
+        if name.endswith("random_state") and value is None:
+            model.set_params(**{name: split.seed})
+        if name.endswith("decision_function_shape"):  # a margin for each class, and not for each pair
+            model.set_params(**{name: "ovr"})
+    with _as_failure(settings.class_path):
+        return {"fitted": model.fit(split.train.X, split.train.y)}
+
+
+@contextmanager
+def _as_failure(class_path: str) -> Iterator[None]:
     try:
-        model.set_params(**dict.fromkeys(unseeded, split.seed)).fit(split.train.X, split.train.y)
+        yield
     except ValueError as error:
-        raise FitError(f"{settings.estimator} could not be fitted: {error}") from None
-    return {"fitted": model}
+        raise FitError(f"{class_path} failed: {error}") from None
+
+
+def _paths_in(params: Any) -> list[str]:
+    """The import paths of the estimators among these parameters."""
+    if isinstance(params, dict):
+        return [*([params["method"]] if "method" in params else []), *_paths_in(list(params.values()))]
+    return [path for each in params for path in _paths_in(each)] if isinstance(params, list) else []
 
 
 @configurable
@@ -60,13 +77,13 @@ class ScikitLearnClassifier(Classifier):
 
     Parameters
     ----------
-    estimator
+    class_path
         Its import path, such as "sklearn.ensemble.RandomForestClassifier".
     params
         Its own parameters. In a pipeline they may also stand beside `method`.
     """
 
-    estimator: str = "sklearn.dummy.DummyClassifier"
+    class_path: str = "sklearn.dummy.DummyClassifier"
     params: dict[str, Any] = field(default_factory=dict)
 
     family: ClassVar[Family] = "simple"
@@ -75,22 +92,23 @@ class ScikitLearnClassifier(Classifier):
         ours = {setting.name for setting in fields(self)}
         theirs = {name: value for name, value in changes.items() if name not in ours}
         model = super().updated(merged({n: v for n, v in changes.items() if n in ours}, {"params": theirs}))
-        if not is_classifier(_built(model.estimator, model.params)):
-            raise UserError(f"'{model.estimator}' is not a classifier.")
+        if not is_classifier(_built(model.class_path, model.params)):
+            raise UserError(f"'{model.class_path}' is not a classifier.")
         return model
 
     def import_path(self) -> str:
-        return self.estimator
+        return self.class_path
 
     def code(self) -> list[Any]:
-        return [class_at(self.estimator)]
+        return [class_at(path) for path in (self.class_path, *_paths_in(list(self.params.values())))]
 
     def steps(self) -> tuple[Step, ...]:
-        return (Step("learner", fit_learner, Learner(estimator=self.estimator, params=self.params)),)
+        return (Step("learner", fit_learner, Learner(class_path=self.class_path, params=self.params)),)
 
     def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
         model = states[0]["fitted"]
 
+        @_as_failure(self.class_path)
         def logits(X: np.ndarray) -> np.ndarray:
             if hasattr(model, "predict_proba"):
                 return np.log(model.predict_proba(X) + SMALLEST)

@@ -215,7 +215,10 @@ class Classifier(ClassifierMixin, Estimator):
             data = self.prepare(X, y, groups)
         cache = data.fit_members(self.outputs(), self.n_jobs, self.threads)
         with limited(self.threads):
-            return self.fit_prepared(data, cache)
+            self.fit_prepared(data, cache)
+        self.feature_names_in_ = as_frame(X).columns.to_numpy(dtype=object)
+        self.n_features_in_ = len(self.feature_names_in_)
+        return self
 
     def fit_prepared(self, data: TrainingData, cache: Cache) -> Self:
         """Fit, taking the steps that are in `cache` and adding to it those that are not."""
@@ -282,7 +285,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self.target_.above(p, self.threshold_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(rows, classes). A DataFrame's columns are found by name, and others in it are passed over."""
+        """(rows, classes). A DataFrame's columns are found by name, and an array's by position."""
         check_is_fitted(self)
         frame = as_frame(X)
         if not isinstance(X, pd.DataFrame) and frame.shape[1] != self.state_["width"]:
@@ -290,6 +293,12 @@ class Classifier(ClassifierMixin, Estimator):
                 f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.state_['width']} features as input."
             )
+        if (
+            not isinstance(X, pd.DataFrame)
+            and frame.columns[0] == "0"
+            and frame.shape[1] == self.n_features_in_
+        ):
+            frame.columns = self.feature_names_in_
         raw = self.preprocessor_.encode(frame)
         if (empty := np.flatnonzero(np.isnan(raw).all(1))).size:
             raise UserError(f"Row {empty[0] + 1} has no known value, so it has no probability. Leave it out.")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sys
 from collections.abc import Iterable
 from functools import cache
@@ -11,6 +12,9 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import pandas as pd
+import psutil
+
+_IMPORTS: dict[int, object] = {}  # kept alive, so that a reloaded module never gets an earlier one's id
 
 
 @cache
@@ -21,23 +25,43 @@ def source_digest(*parts: str) -> str:
     if absent := [part for part, paths in by_part.items() if not paths]:
         raise FileNotFoundError(f"adml has no source at {', '.join(absent)}")
     paths = sorted(path for paths in by_part.values() for path in paths)
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+    return _sha256(b"".join(map(Path.read_bytes, paths)))
 
 
 def outside_digest(things: Iterable[Any]) -> str:
     """A hash of the packages, other than adml, that define these classes and functions; else empty."""
-    hashes = set()
-    for thing in things:
-        module = sys.modules[(name := thing.__module__.partition(".")[0])]
-        if name == "adml":
-            continue
-        if hasattr(module, "__path__"):
-            files = sorted(file for folder in module.__path__ for file in Path(folder).rglob("*.py"))
-        else:
-            files = [file] if (file := Path(getattr(module, "__file__", ""))).is_file() else []
-        code = b"".join(map(Path.read_bytes, files)) or cloudpickle.dumps(thing)  # a notebook has no file
-        hashes.add(hashlib.sha256(code).hexdigest())
+    by_package = {thing: thing.__module__.partition(".")[0] for thing in things}
+    hashes = {_package_digest(name) for name in set(by_package.values()) - {"adml"}}
+    in_notebook = [
+        thing for thing, name in by_package.items() if name == "__main__" and not _source_files(name)
+    ]
+    hashes |= {_sha256(cloudpickle.dumps(thing)) for thing in in_notebook}
     return digest(sorted(hashes)) if hashes else ""
+
+
+def _source_files(package: str) -> list[Path]:
+    module = sys.modules[package]
+    if hasattr(module, "__path__"):
+        return sorted(file for folder in module.__path__ for file in Path(folder).rglob("*.py"))
+    return [file] if (file := Path(getattr(module, "__file__", ""))).is_file() else []
+
+
+def _package_digest(package: str) -> str:
+    """Files that were saved while this process ran may differ from the code that it has loaded.
+
+    What that code fits is then kept under a hash of this very import, which no other process shares.
+    """
+    files, started = _source_files(package), psutil.Process().create_time()
+    code = _sha256(b"".join(map(Path.read_bytes, files)))
+    if all(file.stat().st_mtime < started + 1 for file in files):  # the start is known to a second
+        return code
+    specs = [module.__spec__ for name, module in list(sys.modules.items()) if name.split(".")[0] == package]
+    _IMPORTS.update({id(spec): spec for spec in specs})
+    return digest(code, os.getpid(), started, sorted(map(id, specs)))
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def digest(*parts: Any) -> str:

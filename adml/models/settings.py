@@ -56,8 +56,9 @@ class Settings(BaseEstimator):
 
 
 def _plain(value: Any) -> Any:
-    """numpy's numbers and arrays as Python's."""
-    return np.asarray(value).tolist()
+    """numpy's numbers and arrays as Python's. Any other object becomes text, which its setting refuses."""
+    array = np.asarray(value)
+    return repr(value) if array.dtype == object and not array.ndim else array.tolist()
 
 
 def default(settings: Settings) -> Any:

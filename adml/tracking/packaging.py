@@ -15,21 +15,10 @@ from adml.serving import served
 
 FOLDER = "model"
 DATA = "data/model.safetensors"
-REQUIREMENTS = (
-    *(
-        "beautifulsoup4",
-        "cloudpickle",
-        "joblib",
-        "mlflow",
-        "numpy",
-        "pandas",
-        "pyarrow",
-        "pydantic",
-        "pyyaml",
-        "safetensors",
-    ),
-    *("scikit-learn", "scipy", "threadpoolctl", "torch", "torch-geometric"),
-)
+REQUIREMENTS = [
+    "beautifulsoup4", "cloudpickle", "joblib", "mlflow", "numpy", "pandas", "psutil", "pyarrow", "pydantic",
+    "pyyaml", "safetensors", "scikit-learn", "scipy", "threadpoolctl", "torch", "torch-geometric",
+]  # fmt: skip
 
 
 def save(data: bytes, path: Path, outside: Iterable[str] = ()) -> None:

@@ -17,7 +17,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from sqlalchemy.exc import SQLAlchemyError
 
 from adml import sqlite
-from adml.errors import UserError
+from adml.errors import FROM_COMMAND_LINE, UserError
 
 SQLITE = "sqlite:///"
 HOME = "adml.home"  # experiment tag: the folder that its absolute artifact paths were written for
@@ -44,6 +44,10 @@ class Store:
             self.uri = _resolved(str(where))
         else:
             path = Path(where).expanduser().resolve()
+            if path.is_file() and path.suffix != ".db":
+                raise UserError(
+                    f"The store must be a folder, a .db file or an MLflow URI, and {path} is none."
+                )
             path = path if path.suffix == ".db" else path / "mlflow.db"
             self.uri, self.reports = sqlite.address(path), path.with_name("reports")
         elsewhere = os.environ.get("MLFLOW_REGISTRY_URI") if where is None else None
@@ -54,9 +58,8 @@ class Store:
 
     def connect(self, *, create: bool = True, moved_ok: bool = False) -> MlflowClient:
         if self.database and not self.database.exists() and not create:
-            raise UserError(
-                f"There is no store at {self.database}. Use `adml run` first, or set MLFLOW_TRACKING_URI."
-            )
+            how = "set MLFLOW_TRACKING_URI" if FROM_COMMAND_LINE.get() else "name another with 'store'"
+            raise UserError(f"There is no store at {self.database}. Use `adml run` here first, or {how}.")
         for uri in (self.uri, self.registry_uri) if create else ():
             if uri.startswith(SQLITE) and not sqlite.file_of(uri).exists():
                 _create(sqlite.file_of(uri))

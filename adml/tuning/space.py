@@ -121,8 +121,11 @@ def _dimension(model: Classifier, key: str, entry: Any) -> Dimension:
         raise UserError(f"The range of '{key}' must be like {{low: 0.001, high: 0.1, log: true}}.") from None
     if ends.low > ends.high or (ends.log and ends.low <= 0):
         raise UserError(f"The range of '{key}' needs low below high and, with log, above zero.")
-    low, high = checked(ends.low), checked(ends.high)
-    kind = IntDistribution if isinstance(low, int) else FloatDistribution
+    # A scikit-learn parameter has no declared type, so the ends decide, as they are written.
+    low, high = (
+        checked(entry[end] if isinstance(entry[end], int) else getattr(ends, end)) for end in ("low", "high")
+    )
+    kind = IntDistribution if isinstance(low, int) and isinstance(high, int) else FloatDistribution
     return Dimension(kind(low, high, log=ends.log), [low, high])
 
 

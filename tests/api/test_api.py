@@ -60,6 +60,7 @@ def test_python_and_the_command_give_one_answer(run, home, monkeypatch):
     new.to_csv("new.csv", index=False)
     written = pd.read_csv(StringIO(invoke("predict", run.champion, "new.csv").stdout))
     risks = adml.load(run.champion, store=home).predict(new)
+    assert (~risks["above_threshold"]).sum() == (~written["above_threshold"]).sum()
     assert risks.index.equals(new.index) and list(risks) == list(written)
     np.testing.assert_allclose(risks["p_AD"], written["p_AD"], atol=1e-12)
 
@@ -87,7 +88,7 @@ def test_an_outside_cohort_and_a_generator(run, home):
 
 def test_a_study_is_tuned_and_promoted(folder):
     levels = [logging.getLogger(name).level for name in ("mlflow", "optuna")], gc.get_threshold()
-    tuned = adml.tune(table(), models="svm", trials=3, **LIGHT)
+    tuned = adml.tune(table(), models="svm", trials=np.int64(3), **LIGHT)
     assert len(tuned.trials) == 9 and tuned.trials.groupby("fold")["chosen"].sum().tolist() == [1, 1, 1]
     assert adml.promote(table(), **LIGHT).champion is None
     promoted = adml.promote(table(), among="all", **LIGHT)
@@ -97,7 +98,7 @@ def test_a_study_is_tuned_and_promoted(folder):
 
 
 def test_dataframes_without_a_name_never_share_a_model(folder):
-    names = [adml.stage("prepare", table(seed=seed), **LIGHT).cohort.name for seed in (0, 1, 0)]
+    names = [adml.stage("prepare", table(seed=seed), name=None, **LIGHT).cohort.name for seed in (0, 1, 0)]
     assert names == ["cohort", "cohort-2", "cohort"]
 
 
@@ -126,6 +127,8 @@ def test_a_dataframes_questions_are_answered_in_python():
         ({"lable": "dx"}, "Did you mean 'label'"),
         ({"missing": {}}, "settings="),
         ({"folds": 100}, "Lower 'folds'"),
+        ({"models": {"m": adml.SVMClassifier()}}, "by its import path"),
+        ({"store": __file__}, "must be a folder"),
         ({"jobs": 0}, "'jobs' cannot be 0"),
         ({"set": {"splits.kind": "site"}}, "with 'site'"),
         ({"pipeline": "absent.yaml"}, "cannot be read"),

@@ -1,8 +1,8 @@
 """Methods that are not adml's: from a user's package, and from scikit-learn."""
 
+import importlib
 import re
 import sys
-from importlib import invalidate_caches
 
 import pytest
 
@@ -27,7 +27,7 @@ def package(folder, monkeypatch):
     (about / "entry_points.txt").write_text("[adml.methods]\ncentroids = lab_methods:CentroidClassifier\n")
     (source := folder / "site" / "lab_methods.py").write_text(EXAMPLE)
     monkeypatch.syspath_prepend(source.parent)
-    invalidate_caches()
+    importlib.invalidate_caches()
     catalog.installed.cache_clear()
     yield source
     catalog.installed.cache_clear()
@@ -89,6 +89,7 @@ def test_scikit_learns_classifiers_are_scored_on_the_same_folds_and_not_register
         ("pathlib.Path", {}, "neither a method"),
         (FOREST["method"], {"trees": 3}, "'trees'"),
         (FOREST["method"], {"n_estimators": -1}, "'n_estimators'"),
+        ("sklearn.neighbors.KNeighborsClassifier", {"n_neighbors": 500}, "KNeighborsClassifier failed"),
         ("graph_fusion", {"encoder": {"teachers": ["graph_fusion"]}}, "cannot be among"),
     ],
 )
@@ -107,3 +108,38 @@ print(run.scores["auc"].item(), run.champion)
 """
     out = finish(folder, sys.executable, "-c", EXAMPLE + cells)
     assert float(out.split()[0]) > 0.85 and out.split()[1] == "None"
+
+
+def test_what_stale_code_fits_is_never_taken_for_the_saved_files(folder, package):
+    study = write_study(folder, pipeline=SMALL | {"models": ["centroids"]})
+    before = answer("baselines", *study)["models"]["centroids"]["log_loss"]
+    package.write_text(EXAMPLE.replace("X[y == k].mean(0)", "X[y == k][:5].mean(0)"))
+    stale = answer("baselines", *study)["models"]["centroids"]["log_loss"]
+    importlib.reload(sys.modules["lab_methods"])
+    assert before == stale != answer("baselines", *study)["models"]["centroids"]["log_loss"]
+
+
+def test_an_estimator_among_the_parameters_is_built_and_its_code_counts():
+    inner = {"method": "sklearn.svm.SVC", "C": 3, "class_weight": {0: 1, 1: 2}}
+    model = catalog.create("sklearn.ensemble.BaggingClassifier", {"estimator": inner, "n_estimators": 2})
+    fitted = model.fit(*subjects()).state_["members"][0][0]["fitted"]
+    assert [type(fitted), type(fitted.estimator)] == model.code() and fitted.estimator.class_weight == {
+        0: 1,
+        1: 2,
+    }
+
+
+def test_margins_between_pairs_of_classes_are_not_taken_for_logits():
+    X, y = subjects(n_classes=3)
+    usual, paired = (
+        catalog.create("sklearn.svm.SVC", {"decision_function_shape": s}) for s in ("ovr", "ovo")
+    )
+    assert (usual.fit(X, y).predict_proba(X) == paired.fit(X, y).predict_proba(X)).all()
+
+
+def test_a_whole_number_of_scikit_learns_is_searched_as_one(folder):
+    write_study(folder)
+    plan = {"models": {"knn": {"method": "sklearn.neighbors.KNeighborsClassifier"}}}
+    plan |= {"spaces": {"knn": {"n_neighbors": {"low": 3, "high": 15}}}}
+    trials = adml.tune("clinic.csv", label="dx", id="id", pipeline=SMALL | plan, trials=3, jobs=1).trials
+    assert "failed" not in set(trials["state"]) and trials["n_neighbors"].nunique() > 1

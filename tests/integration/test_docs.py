@@ -61,7 +61,12 @@ def test_the_python_page_has_every_public_name():
 
 def test_scikit_learns_classifiers_in_the_manual(tmp_path):
     (tmp_path / "plan.yaml").write_text(blocks("docs/extending.md", "yaml")[0])
-    assert len(read_plan(tmp_path / "plan.yaml").build(adml.load_cohort("csf"), "cpu")[0]) == 3
+    models = read_plan(tmp_path / "plan.yaml", changes={"bagging.splits": 1}).build(
+        adml.load_cohort("csf"), "cpu"
+    )[0]
+    for model in models:
+        assert model.estimator.set_params(layout=None).fit(*subjects()).score(*subjects(seed=1)) > 0.8
+    assert len(models) == 3
 
 
 def test_links_lead_somewhere():

@@ -68,7 +68,7 @@ def test_a_run_killed_again_and_again_resumes_to_the_same_scores(tmp_path, monke
         assert process.poll() is None, process.stderr.read()
         workers = process.children(recursive=True)
         os.killpg(process.pid, how) if how == signal.SIGINT else process.send_signal(how)  # as Ctrl-C does
-        assert process.wait() != 0
+        assert process.wait() != 0, (how, process.stderr.read())
         wait_until(lambda workers=workers: not any(map(alive, workers)))
         assert how == signal.SIGKILL or "Traceback" not in process.stderr.read()
     resumed = json.loads(finish(killed, "adml", "run", *study, "--json"))

@@ -95,7 +95,7 @@ def test_divergence_is_an_error_and_not_a_model():
 def test_a_model_limited_to_some_columns_needs_no_others():
     X, y = subjects()
     model = quick("logistic", keep=["clinic", "r0", "absent?"], drop=["mmse"]).fit(X, y)
-    assert sorted(model.feature_names_in_) == ["age", "apoe", "r0", "sex"]
+    assert sorted(model.preprocessor_.inputs) == ["age", "apoe", "r0", "sex"]
     with pytest.raises(UserError, match="Did you mean 'clinic'"):
         quick("logistic", keep=["clinc"]).fit(X, y)
 
@@ -171,3 +171,12 @@ def test_arrays_numpy_settings_and_named_classes():
         model.set_params(learner={"l1_ratio": 1}).fit(X, y)
     with pytest.raises(UserError, match="row 1 holds 'see notes'"):
         quick("logistic").fit(X.assign(r1=["see notes", *X.r1[1:]]), y)
+
+
+@pytest.mark.parametrize("names", [[2, 1, 0], ["c", "a", "b"]])
+def test_an_array_is_read_in_the_order_of_the_fitted_columns(names):
+    X, y = subjects()
+    X = X[["r0", "r3", "age"]].set_axis(names, axis=1)
+    model = catalog.create("logistic").fit(X, y)
+    np.testing.assert_array_equal(model.predict_proba(X.to_numpy()), model.predict_proba(X))
+    assert model.feature_names_in_.tolist() == list(map(str, names))

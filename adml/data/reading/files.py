@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -59,6 +60,12 @@ class Opened:
             raise UserError(f"{self.name} has a header but no rows. Export it again.")
         table.origin.update({title: self.name for title in self.header if title not in chosen})
         return table.noting(*self.notes)
+
+
+def as_content(table: object) -> Path | pd.DataFrame:
+    if not isinstance(table, str | PathLike | pd.DataFrame):
+        raise UserError(f"A table is a DataFrame or a file's path, not a {type(table).__name__}.")
+    return table if isinstance(table, pd.DataFrame) else Path(table).expanduser()
 
 
 def require_size(name: str, rows: int, columns: int, most_rows: int | None = None) -> None:

@@ -94,11 +94,11 @@ def _curves(evidence: Evidence) -> Figure:
             tested = evidence.tested(model)
             false, true, _ = roc_curve(tested.y == k, tested.p[:, k])
             roc.plot(false, true, **line(evidence, model))
-            precision, found, _ = precision_recall_curve(
+            precision, sensitivity, _ = precision_recall_curve(
                 tested.y == k, tested.p[:, k], drop_intermediate=True
             )
             # The curve's last point, a precision of 1 with nobody flagged, is a convention and no result.
-            recall.step(found, [*precision[:-1], precision[-2]], where="post", **line(evidence, model))
+            recall.step(sensitivity, [*precision[:-1], precision[-2]], where="post", **line(evidence, model))
         roc.plot([0, 1], [0, 1], **GUIDE)
         recall.axhline((evidence.y == k).mean(), **GUIDE)
         titles = ("ROC", "Precision–recall") if evidence.binary else (short(name, 26),) * 2

@@ -106,7 +106,8 @@ def _brain(evidence: Evidence, name: str, modality: Modality, by_region: dict[st
     bar.locator = MaxNLocator(4)
     key = "".join(f" ({rank})\N{NO-BREAK SPACE}{region}" for rank, region in enumerate(numbered, 1))
     caption = (
-        f"Regions of {modality.name} at their centres in the {parcellation.name} atlas; lines join those that share a "
+        f"Regions of {modality.name} at their centres in the {parcellation.name} atlas; lines join "
+        "those that share a "
         f"border. The front lies left, top and right in the three views.{key}"
     )
     return Figure.of(canvas, name, caption)

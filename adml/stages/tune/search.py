@@ -207,6 +207,8 @@ def _announce(label: str, choices: Sequence[StudyOutcome]) -> None:
         counts = ", ".join(f"{count} {state}" for state, count in choice.summary()["trials"].items())
         verdict = f"chose trial {choice.chosen.number}" if choice.chosen.number else "kept its settings"
         console.say(f"{label}, {choice.fold}: {verdict} ({counts})")
+    for failure in [trial.failure for choice in choices for trial in choice.trials if trial.failure][:1]:
+        console.say(f"  The first failure: {failure}")
     final = choices[-1]
     for key, value in final.chosen.settings.items():
         if value != final.trials[0].settings.get(key):
