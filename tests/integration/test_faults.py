@@ -49,6 +49,12 @@ def alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
 
 
+def as_in_a_terminal():
+    """A shell's background job, as the tests may be, ignores Ctrl-C and passes that on."""
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_a_run_killed_again_and_again_resumes_to_the_same_scores(tmp_path, monkeypatch):
     (killed := tmp_path / "killed").mkdir()
     study = write_study(killed)
@@ -63,7 +69,7 @@ def test_a_run_killed_again_and_again_resumes_to_the_same_scores(tmp_path, monke
         ),
     ]
     for how, when in moments:
-        process = start(killed, "adml", "run", *study, "--jobs", 2, start_new_session=True)
+        process = start(killed, "adml", "run", *study, "--jobs", 2, preexec_fn=as_in_a_terminal)
         wait_until(lambda process=process, when=when: when() or process.poll() is not None)
         assert process.poll() is None, process.stderr.read()
         workers = process.children(recursive=True)
