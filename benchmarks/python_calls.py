@@ -19,13 +19,17 @@ def timing(name: str):
 def main() -> None:
     import mlflow
 
-    from adml import GraphFusionClassifier, MFFGCNClassifier
+    import adml
 
     table, new = pd.read_csv("table.csv"), pd.read_csv("new.csv")
-    for estimator in (GraphFusionClassifier, MFFGCNClassifier):
+    for estimator in (adml.GraphFusionClassifier, adml.MFFGCNClassifier):
         model = estimator().set_params(bagging__splits=1)
         with timing(f"`{estimator.__name__}.fit`, one member"):
             model.fit(table.drop(columns=["id", "dx"]), table["dx"])
+    with timing("`adml.run`, all reused"):
+        adml.run("table.csv", label="dx", id="id")
+    with timing("`adml.load` and `predict`, 10,000 rows, graph_fusion"):
+        adml.load("models:/table-classifier@graph_fusion").predict(new)
     with timing("`mlflow.pyfunc`: load graph_fusion"):
         model = mlflow.pyfunc.load_model("models:/table-classifier@graph_fusion")
     with timing("its `predict`, 10,000 rows"):

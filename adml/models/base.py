@@ -50,7 +50,7 @@ class ClassifierState(DecisionRule):
     classes: list[Any]
     reference: int
     members: list[list[State]]  # for each inner split, the state of each of `outputs`
-    width: int  # how many columns X had
+    columns: list[str]  # of X, in its order
     rows: NotRequired[np.ndarray]  # the model matrix, where a part `scores_against_rows`
     member_rows: NotRequired[list[np.ndarray]]  # each member's positions in it
 
@@ -125,7 +125,7 @@ class Estimator(Settings):
             seed=seed,
         )
         rows = Rows(raw, preprocessor.transform(raw), codes)
-        return TrainingData(root, preprocessor, target, rows, indices, seed, self._device(), frame.shape[1])
+        return TrainingData(root, preprocessor, target, rows, indices, seed, self._device(), list(frame))
 
     def _device(self) -> str:
         """A GPU is not looked for until a step is fitted: a machine without a GPU may plan or reuse."""
@@ -215,10 +215,7 @@ class Classifier(ClassifierMixin, Estimator):
             data = self.prepare(X, y, groups)
         cache = data.fit_members(self.outputs(), self.n_jobs, self.threads)
         with limited(self.threads):
-            self.fit_prepared(data, cache)
-        self.feature_names_in_ = as_frame(X).columns.to_numpy(dtype=object)
-        self.n_features_in_ = len(self.feature_names_in_)
-        return self
+            return self.fit_prepared(data, cache)
 
     def fit_prepared(self, data: TrainingData, cache: Cache) -> Self:
         """Fit, taking the steps that are in `cache` and adding to it those that are not."""
@@ -230,7 +227,7 @@ class Classifier(ClassifierMixin, Estimator):
             "classes": target.classes.tolist(),
             "reference": target.reference,
             "members": [data.states(self.outputs(), i, cache) for i in splits],
-            "width": data.width,
+            "columns": data.columns,
             **target.fit_rule(logits, y, data.rows.y, calibrate=self.calibrate, specificity=self.specificity),
         }
         if self._scores_against_rows():
@@ -250,7 +247,7 @@ class Classifier(ClassifierMixin, Estimator):
         self.classes_ = np.array(state["classes"])
         self.target_ = Target(self.classes_, state["reference"])
         self.threshold_ = state["threshold"]
-        self.feature_names_in_ = np.array(self.preprocessor_.inputs, dtype=object)
+        self.feature_names_in_ = np.array(state["columns"], dtype=object)
         self.n_features_in_ = len(self.feature_names_in_)
         self._members: list[list[Scorer]] = []
         return self
@@ -288,16 +285,12 @@ class Classifier(ClassifierMixin, Estimator):
         """(rows, classes). A DataFrame's columns are found by name, and an array's by position."""
         check_is_fitted(self)
         frame = as_frame(X)
-        if not isinstance(X, pd.DataFrame) and frame.shape[1] != self.state_["width"]:
-            raise UserError(
-                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.state_['width']} features as input."
-            )
-        if (
-            not isinstance(X, pd.DataFrame)
-            and frame.columns[0] == "0"
-            and frame.shape[1] == self.n_features_in_
-        ):
+        if not isinstance(X, pd.DataFrame) and list(frame) == list(map(str, range(frame.shape[1]))):
+            if frame.shape[1] != self.n_features_in_:
+                raise UserError(
+                    f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input."
+                )
             frame.columns = self.feature_names_in_
         raw = self.preprocessor_.encode(frame)
         if (empty := np.flatnonzero(np.isnan(raw).all(1))).size:

@@ -24,7 +24,7 @@ class TrainingData:
     indices: list[tuple[np.ndarray, np.ndarray]]  # train and validation rows of each inner split
     seed: int
     device: str
-    width: int  # how many columns X had
+    columns: list[str]  # of X, in its order
 
     def as_planned(self, root: str) -> "TrainingData":
         """For a worker: under the driver's root, which is its own followed by a hash of any outside code."""

@@ -18,6 +18,8 @@ def from_format_1(stored: State) -> Any:
     preprocessor.state |= {"reach": np.inf, "covariates": {}}
     if preprocessor.settings.combat:  # it kept no covariate's effect
         preprocessor.state["combat"]["slopes"] = np.zeros((0, len(preprocessor.state["combat"]["columns"])))
+    if stored["kind"] == "classifier":
+        model["state"]["columns"] = preprocessor.inputs
     usual = {
         c: (mean, sd)
         for c, mean, sd in zip(preprocessor.columns, *preprocessor.state["usual"])

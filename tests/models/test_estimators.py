@@ -179,4 +179,6 @@ def test_an_array_is_read_in_the_order_of_the_fitted_columns(names):
     X = X[["r0", "r3", "age"]].set_axis(names, axis=1)
     model = catalog.create("logistic").fit(X, y)
     np.testing.assert_array_equal(model.predict_proba(X.to_numpy()), model.predict_proba(X))
+    again = catalog.rebuild(state.loads(state.dumps(catalog.export(model))))
+    np.testing.assert_array_equal(again.predict_proba(X.to_numpy()), model.predict_proba(X))
     assert model.feature_names_in_.tolist() == list(map(str, names))

@@ -180,6 +180,7 @@ class TabularDiffusion(Estimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         with limited(self.threads):
             data = self.prepare(X, y, groups)
+        self.n_features_in_ = len(data.columns)
         (members,) = data.fit_members([self.step()], self.n_jobs, self.threads).values()
         return self.restore(data.preprocessor, data.target.classes, list(members.values()))
 

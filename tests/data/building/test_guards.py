@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from adml.errors import UserError
-from adml.models.preprocessing.preprocessor import Preprocessing
-from adml.report.tables import Table
+from adml.models.preprocessing.preprocessor import Preprocessing, Preprocessor
 
 FEATURES = ["age", "ratio", "sex", "tau", "town"]
 
@@ -81,11 +80,11 @@ def test_a_far_value_is_named_but_blanked_by_each_fit_from_its_own_rows(study, l
     study.loc[4, "tau"] = 1e15
     cohort = load(study)
     assert cohort.X["tau"].max() == 1e15 and any("'tau', row 6 of study.csv" in note for note in cohort.notes)
-    table = Table.fit(cohort.X[cohort.ids != "005"], cohort.layout, Preprocessing())
+    table = Preprocessor.fit(cohort.X[cohort.ids != "005"], cohort.layout, Preprocessing())
     assert cohort.ids[np.isnan(table.encode(cohort.X)[:, table.columns.index("tau")])].tolist() == ["005"]
     assert cohort.recipe.possible == {"age": (1, 120)}
     allowed = load(study, allow=["tau"])
-    assert np.nanmax(Table.fit(allowed.X, allowed.layout, Preprocessing()).encode(allowed.X)) == 1e15
+    assert np.nanmax(Preprocessor.fit(allowed.X, allowed.layout, Preprocessing()).encode(allowed.X)) == 1e15
 
 
 def test_a_column_of_numbers_and_many_words_is_refused(study, load):
