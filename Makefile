@@ -27,7 +27,7 @@ integration: .venv/installed-dev
 	$(BIN)/pytest -n auto -m integration
 
 oldest: .venv-oldest/installed
-	.venv-oldest/bin/pytest -n auto tests/integration/test_whole_pipeline.py tests/stored tests/data/test_formats.py
+	.venv-oldest/bin/pytest -n auto tests/integration/test_whole_pipeline.py tests/stored tests/data/reading/test_formats.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
