@@ -39,7 +39,8 @@ def table(n: int, d: int, seed: int = 0) -> pd.DataFrame:
     )
     ill = factors[:, 0] + 0.5 * factors[:, 1] * factors[:, 2] + rng.normal(0, 0.6, n) > 0.4
     return pd.concat(
-        [frame, pd.DataFrame({"id": [f"s{i}" for i in range(n)], "dx": np.where(ill, "AD", "CN")})], axis=1
+        [frame, pd.DataFrame({"id": [f"s{seed}-{i}" for i in range(n)], "dx": np.where(ill, "AD", "CN")})],
+        axis=1,
     )
 
 
