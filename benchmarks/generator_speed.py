@@ -8,10 +8,11 @@ import torch
 from ctgan import TVAE
 from torch import nn
 
-from adml import TabularDiffusion, collect_less
+from adml import TabularDiffusion
 from adml.data.layout import Layout
 from adml.models.preprocessing.preprocessor import Preprocessing, Preprocessor
 from adml.models.runtime import limited
+from adml.process import collect_less
 from benchmarks.generator_fidelity import HEADER, halves, judge
 
 SAMPLES = 4000

@@ -22,7 +22,7 @@ def cross_validated(seed: int, labels: str, *, leak: bool) -> float:
     found = []
     for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y):
         data = model.prepare(X.iloc[train], y[train])
-        model.fit_prepared(data, {generator.key(data.root): list(on_everyone)})
+        model.fit_prepared(data, {generator.key(data.root): dict(enumerate(on_everyone))})
         found.append(auc(y[test], model.predict_proba(X.iloc[test])))
     return float(np.mean(found))
 
