@@ -1,14 +1,14 @@
-"""The stages, as functions. Each takes a cohort and the options that docs/api.md lists."""
+"""The stages, as functions. Each takes a cohort and the options that docs/api.md lists.
+
+Each reads its cohort before it imports `work`, so that a question does not wait seconds for torch and MLflow.
+"""
 
 from functools import partial
-from importlib import import_module
 from numbers import Integral
 from os import PathLike
-from types import ModuleType
 from typing import Any, Literal
 
 from adml.api.options import CohortLike, Options
-from adml.data.cohort import Cohort
 from adml.errors import UserError, option
 from adml.evaluation.metrics import HIGHER_IS_BETTER
 
@@ -34,13 +34,17 @@ def run(
     -------
     A `Run`. Where `task` is a list or "each", a dict of them by name.
     """
-    loaded, given, work = _read(cohort, options)
+    loaded = (given := Options.of(options)).load(cohort)
+    from adml.api import work
+
     return work.for_each_task(loaded, given, partial(work.run, predictions))
 
 
 def stage(name: str, /, cohort: CohortLike = "csf", **options: Any) -> Outcome:
     """One of the stages prepare, synthesize, pretrain, fuse, mffgcn and baselines, with what it builds on."""
-    loaded, given, work = _read(cohort, options)
+    loaded = (given := Options.of(options)).load(cohort)
+    from adml.api import work
+
     return work.for_each_task(loaded, given, partial(work.stage, name))
 
 
@@ -58,11 +62,12 @@ def evaluate(
     """
     if model and predictions:
         raise UserError(f"With {option('model')}, `adml predict` writes the predictions.")
-    if model:
-        return import_module("adml.api.work").validate(
-            cohort, getattr(model, "uri", model), Options.of(options)
-        )
-    loaded, given, work = _read(cohort, options)
+    given = Options.of(options)
+    loaded = None if model else given.load(cohort)  # a model reads an outside cohort by its own recipe
+    from adml.api import work
+
+    if loaded is None:
+        return work.validate(cohort, str(getattr(model, "uri", model)), given)
     return work.for_each_task(loaded, given, partial(work.evaluate, given, predictions))
 
 
@@ -96,7 +101,9 @@ def tune(
         raise UserError(f"{option('trials')} must be a whole number, and it and {option('minutes')} above 0.")
     if not options.get("models") and not options.get("pipeline"):
         options["models"] = ["graph_fusion"]
-    loaded, given, work = _read(cohort, options)
+    loaded = (given := Options.of(options)).load(cohort)
+    from adml.api import work
+
     trials = int(trials) if trials else (None if minutes else TRIALS)
     return work.for_each_task(loaded, given, partial(work.tune, trials, minutes, generator, storage))
 
@@ -135,14 +142,10 @@ def promote(
     ]:
         if value not in choices:
             raise UserError(f"{option(name)} cannot be {value!r}. Choose from {', '.join(choices)}.")
-    loaded, given, work = _read(cohort, options)
+    loaded = (given := Options.of(options)).load(cohort)
+    from adml.api import work
+
     task = (
         work.rollback if rollback else partial(work.promote, given, work.Rules(metric, among, no_rows), force)
     )
     return work.for_each_task(loaded, given, task, dry_run=dry_run)
-
-
-def _read(cohort: CohortLike, options: dict[str, Any]) -> tuple[Cohort, Options, ModuleType]:
-    """The cohort comes first, so that a question about it does not wait seconds for `work` to be imported."""
-    given = Options.of(options)
-    return given.load(cohort), given, import_module("adml.api.work")

@@ -44,6 +44,27 @@ class Origin:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cohort:
+    """One clean table of subjects. `adml.load_cohort` makes one.
+
+    Attributes
+    ----------
+    X, y, groups
+        The features, each row's class, and a code for its person: what an estimator's `fit` takes.
+    classes
+        From the reference class to the most affected.
+    ids
+        Each row's id. Rows are ordered by their content, and not as in the file.
+    layout
+        The columns' modalities and graphs.
+    dropped, left_out, notes
+        The rows and columns that were not kept, with the reasons, and what else to know.
+
+    Examples
+    --------
+    >>> cohort = adml.load_cohort("clinic.csv", label="dx", id="id")
+    >>> new_rows = cohort.read("new.csv")
+    """
+
     name: str
     X: pd.DataFrame  # features as float64 or text, and the site column if there is one
     y: np.ndarray

@@ -13,7 +13,7 @@ from adml.engine.experiment import Experiment
 from adml.engine.plan import Candidate
 from adml.engine.products import CLASSIFIER, products_of
 from adml.errors import UserError
-from adml.evaluation.bootstrap import weighted_auc
+from adml.evaluation.bootstrap import within_site_scores
 from adml.evaluation.metrics import risk, screening_rates
 from adml.evaluation.selection import OutOfFold
 from adml.methods import catalog
@@ -113,9 +113,7 @@ def summarise(
     if "auc" in pooled:
         rates = screening_rates(y, _flagged(experiment, folds)[tested])
         metrics |= {f"screening_{name}": value for name, value in rates.items()}
-    if (sites := experiment.cohort.telling_sites) is not None:
-        (within,) = weighted_auc(experiment.y, p, np.ones((len(experiment.y), 1)), sites)
-        metrics |= {} if np.isnan(within) else {"within_site_auc": float(within)}
+    metrics |= within_site_scores(experiment.y, p, experiment.cohort.telling_sites)
     return metrics, {} if by_site else spread
 
 
@@ -161,14 +159,10 @@ def latest(experiment: Experiment) -> list[Result]:
     return [by_label.pop(m.label) for m in experiment.models if m.label in by_label] + list(by_label.values())
 
 
-def upstream(experiment: Experiment, result: Result, kind: str) -> Result | None:
-    """The result of this kind that another builds on."""
-    return read(experiment, experiment.runs.find(result.upstream[kind])) if kind in result.upstream else None
-
-
 def behind(experiment: Experiment, result: Result) -> list[Result]:
     """All the results that it builds on, upstream first."""
-    return [earlier for kind in result.upstream if (earlier := upstream(experiment, result, kind))]
+    earlier = (read(experiment, experiment.runs.find(key)) for key in result.upstream.values())
+    return [each for each in earlier if each]
 
 
 def predictions(experiment: Experiment, results: Sequence[Result]) -> pd.DataFrame:

@@ -103,3 +103,13 @@ def auc_percentiles(
     low = min(interval.low, _score_bound(value, m, n)) if interval.high >= 1 else interval.low
     high = max(interval.high, 1 - _score_bound(1 - value, m, n)) if interval.low <= 0 else interval.high
     return Interval(interval.value, low, high)
+
+
+def within_site_scores(
+    y: np.ndarray, probabilities: np.ndarray, sites: np.ndarray | None
+) -> dict[str, float]:
+    """The AUC between rows of one site, as "within_site_auc". Empty without sites, or if undefined."""
+    if sites is None:
+        return {}
+    (area,) = weighted_auc(y, probabilities, np.ones((len(y), 1)), sites)
+    return {} if np.isnan(area) else {"within_site_auc": float(area)}

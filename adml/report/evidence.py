@@ -8,7 +8,7 @@ import numpy as np
 
 from adml.data.cohort import Cohort
 from adml.data.splits import Fold
-from adml.evaluation.bootstrap import Interval, weighted_auc
+from adml.evaluation.bootstrap import Interval, within_site_scores
 from adml.evaluation.fidelity import Fidelity
 from adml.evaluation.importance import Importance
 from adml.evaluation.metrics import auc, scored_classes, scores
@@ -143,10 +143,7 @@ class Evidence:
         """The scores over all tested rows, but for the AUC, which is the one that ranks."""
         tested = self.tested(model)
         by_name = scores(tested.y, tested.p, tested.decisions) | {"auc": self.auc(model)}
-        if (sites := self.cohort.telling_sites) is not None:
-            (within,) = weighted_auc(self.y, model.probabilities, np.ones((len(self.y), 1)), sites)
-            by_name |= {} if np.isnan(within) else {"within_site_auc": float(within)}
-        return by_name
+        return by_name | within_site_scores(self.y, model.probabilities, self.cohort.telling_sites)
 
     @cached_property
     def ranked(self) -> list[Predictions]:

@@ -14,7 +14,9 @@ from adml.engine.results import Result
 from adml.engine.scheduler import run_jobs
 from adml.errors import UserError, option
 from adml.methods import catalog
+from adml.models.base import Classifier
 from adml.models.keys import digest, source_digest
+from adml.models.products import Product
 
 CLASSIFIER_STAGES = ("fuse", "mffgcn", "baselines")
 
@@ -51,9 +53,10 @@ def train(experiment: Experiment, models: Sequence[Candidate], kind: str = CLASS
     wanted = []
     for model in models:
         upstream: dict[str, str] = {}
-        for each in products_of(model.estimator):
+        products = {estimator: products_of(estimator) for estimator in model.tuned or [model.estimator]}
+        for each in products[model.estimator]:
             if kind not in upstream:
-                work = _plan(experiment, model, each, dict(upstream))
+                work = _plan(experiment, model, products, each, dict(upstream))
                 upstream[each] = planned.setdefault(work.key, work).key
         wanted.append((model.label, upstream[kind]))
     by_key = {key: results.read(experiment, experiment.runs.find(key)) for key in planned}
@@ -75,10 +78,16 @@ def train(experiment: Experiment, models: Sequence[Candidate], kind: str = CLASS
     return [replace(finished[key], label=label) for label, key in wanted]
 
 
-def _plan(experiment: Experiment, model: Candidate, kind: str, upstream: dict[str, str]) -> _Work:
+def _plan(
+    experiment: Experiment,
+    model: Candidate,
+    products: dict[Classifier, dict[str, Product]],
+    kind: str,
+    upstream: dict[str, str],
+) -> _Work:
     jobs = []
     for fold in range(len(experiment.folds) + 1):
-        product = products_of(estimator := model.for_fold(fold))[kind]
+        product = products[estimator := model.for_fold(fold)][kind]
         work = product.evaluate if fold < len(experiment.folds) else product.export
         jobs.append(experiment.job(model.label, estimator, fold, product.steps, work))
     steps = [[step.key(job.root) for step in job.steps] for job in jobs]
