@@ -13,6 +13,7 @@ dependencies:
       - jinja2==3.1.6
       - joblib==1.6.0
       - loky==3.7.0
+      - markupsafe==3.0.4
       - matplotlib==3.11.2
       - mlflow==3.19.0
       - numpy==2.4.6

@@ -1,12 +1,13 @@
 """The options that all stages share."""
 
+import time
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, ValidationError
 
 from adml.data.cohort import Cohort
 from adml.data.load import load_cohort
@@ -53,6 +54,7 @@ class Options(BaseModel):
     jobs: Annotated[int, Field(ge=1)] | None = None
     scheduler: str | None = None
     store: str | Path | None = None
+    _given_at: float = PrivateAttr(default_factory=time.time)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -75,6 +77,11 @@ class Options(BaseModel):
             first = error.errors()[0]
             cause = f"{first['input']!r}: {first['msg'].lower()}"
             raise UserError(f"{option(str(first['loc'][0]))} cannot be {cause}.") from None
+
+    @property
+    def started(self) -> float:
+        """When the stage was asked for."""
+        return self._given_at
 
     @property
     def names_models(self) -> bool:

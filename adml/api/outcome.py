@@ -183,5 +183,7 @@ def as_html(cohort: Cohort, scores: pd.DataFrame, remark: str, report: Path | No
     parts += [f"<p>{html.escape(text)}</p>" for text in (cohort.strongest_text(), remark) if text]
     if report and report.is_file():  # in a frame, so that its styles and the notebook's stay apart
         page, style = html.escape(report.read_text("utf-8")), "width: 100%; height: 40em; background: white"
-        parts.append(f'<iframe sandbox title="Report" style="{style}" srcdoc="{page}"></iframe>')
+        parts.append(
+            f'<iframe sandbox="allow-scripts" title="Report" style="{style}" srcdoc="{page}"></iframe>'
+        )
     return "".join(parts)

@@ -24,6 +24,7 @@ from adml.stages import promote as promotion
 from adml.stages.choice import Rules
 from adml.stages.evaluate import report
 from adml.stages.train import run_stage, train
+from adml.tracking import views
 from adml.tracking.store import Store
 
 T = TypeVar("T")
@@ -36,22 +37,24 @@ def for_each_task(
     plan, store = _plan(options), Store(options.store)
     # A cluster's workers may have a GPU where this machine has none.
     device = "cuda" if options.scheduler and options.device == "cuda" else resolve_device(options.device)
-    done = {}
+    done: dict[str, T] = {}
     with store.in_use(), Workers(options.jobs, options.scheduler, gpu=device == "cuda") as workers:
         for task in plan.cohorts(cohort):
             task = origins.under_own_name(store, task)
             experiment = Experiment(task, plan, workers, device, store=store, dry_run=dry_run)
             prepare.announce(experiment)
             if not dry_run:
-                prepare.prepare(experiment)
+                prepare.prepare(experiment, None if done else options.started)
             done[task.name] = work(experiment)
+            if not dry_run:
+                views.refresh(experiment.runs.client, experiment.runs.experiment_id)
     return done if plan.has_several_tasks else next(iter(done.values()))
 
 
 def run(predictions: str | PathLike[str] | None, experiment: Experiment) -> Run:
     trained = train(experiment, experiment.models)
-    page = _reported(experiment, trained, predictions)
-    return Run(experiment, trained, promotion.promote(experiment), page)
+    verdict = promotion.promote(experiment)  # first, so that the report can name the champion
+    return Run(experiment, trained, verdict, _reported(experiment, trained, predictions))
 
 
 def stage(name: str, experiment: Experiment) -> Run:

@@ -97,7 +97,9 @@ def _cell(result: Result, metric: str) -> str:
 
 
 def _distance(result: Result, distance: str, name: str) -> str:
-    value, floor = (result.metrics.get(f"{distance}{suffix}/{name}") for suffix in ("", "_floor"))
+    value, floor = (
+        result.metrics.get(f"{result.product.prefix}{distance}{suffix}/{name}") for suffix in ("", "_floor")
+    )
     return "undefined" if value is None else f"{value:.3g} ({floor:.3g})"
 
 

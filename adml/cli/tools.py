@@ -81,10 +81,11 @@ def serve(model: str, port: int) -> None:
 
 
 @click.command()
+@click.argument("cohort", required=False)
 @click.option("--port", type=click.IntRange(1, 65535), default=5000, show_default=True)
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
-def ui(port: int, no_browser: bool) -> None:
-    """Open MLflow's run table."""
+def ui(cohort: str | None, port: int, no_browser: bool) -> None:
+    """Compare a cohort's models in MLflow. By default, the cohort that was last worked on."""
     from adml.tracking import servers
     from adml.tracking.store import Store
 
@@ -94,7 +95,7 @@ def ui(port: int, no_browser: bool) -> None:
             webbrowser.open(address)
 
     with Store().in_use() as store:
-        servers.ui(store, port, announce)
+        servers.ui(store, cohort, port, announce)
 
 
 @click.command(epilog=MODEL_HELP)

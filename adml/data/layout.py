@@ -15,10 +15,15 @@ class Modality:
     edges: list[tuple[str, str]] | None = None  # undirected, between nodes
     domains: dict[str, list[str]] = field(default_factory=dict)  # domain -> nodes; cliques, if no edges
     atlas: str | None = None  # set when the nodes are regions of a built-in atlas
+    measure: str = ""  # what its columns measure, if their names do not say
 
     @property
     def columns(self) -> list[str]:
         return [column for columns in self.nodes.values() for column in columns]
+
+    def name_of(self, node: str) -> str:
+        """What users call a node. An atlas region with one column goes by that column's name."""
+        return self.nodes[node][0] if self.atlas and len(self.nodes[node]) == 1 else node
 
     def only(self, columns: set[str]) -> "Modality":
         """This modality cut down to `columns`."""

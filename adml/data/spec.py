@@ -33,6 +33,7 @@ class ModalitySpec(FileSettings):
     nodes: dict[str, Names] = {}
     domains: dict[str, Names] = {}
     atlas: Literal["dkt62", "dk68"] | None = None
+    measure: str = ""
     edges: Path | list[tuple[str, str]] | None = None
 
     @property

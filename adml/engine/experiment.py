@@ -19,8 +19,8 @@ from adml.models.keys import digest, outside_digest, root_of, rows_digest
 from adml.models.products import Fit, Subjects
 from adml.models.steps import Step
 from adml.models.target import Target
-from adml.tracking.registry import Registry
-from adml.tracking.runs import Runs
+from adml.tracking.registry import Registry, Version
+from adml.tracking.runs import SCOPE, Runs
 from adml.tracking.store import Store
 
 
@@ -42,10 +42,10 @@ class Experiment:
         self.y = self.target.encode(cohort.y)
         self.folds = outer_splits(cohort, **plan.splits.model_dump(), seed=plan.seed)
         self.models, self.notes = plan.build(cohort, device)
-        # Scores compare only where these agree.
-        self.scope = {"adml.data": cohort.digest, "adml.folds": digest([f.test for f in self.folds])}
+        self.scope = dict(zip(SCOPE, (cohort.digest, digest([f.test for f in self.folds]))))
         self.results: dict[str, Any] = {}  # run id -> its `Result`, or None if that cannot be used
         self.judgements: dict[tuple[str, ...], Judgement] = {}  # by metric, winner and candidates
+        self.started: WeakKeyDictionary[Job, float] = WeakKeyDictionary()  # when each was handed out
         self._rows: dict[int, str] = {}
         self._setups: WeakKeyDictionary[Classifier, tuple[str, str]] = WeakKeyDictionary()
 
@@ -61,6 +61,10 @@ class Experiment:
     @cached_property
     def steps(self) -> StepCache:
         return StepCache(self.runs)
+
+    @property
+    def champion(self) -> Version | None:
+        return self.registry.aliased(f"{self.cohort.name}-classifier", "champion")
 
     def fold_name(self, fold: int) -> str:
         if fold == len(self.folds):

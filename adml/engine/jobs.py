@@ -1,6 +1,5 @@
 """What a worker does: one model on one fold. Data and states go in, states and an outcome come out."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -39,7 +38,6 @@ class Job:
 @dataclass
 class Done:
     fitted: Cache = field(default_factory=dict)  # what the job was not handed, and what can be stored
-    seconds: dict[str, float] = field(default_factory=dict)  # by step key
     outcome: Any = None  # what `work` returned
     failure: str | None = None  # why there is none: it diverged, ran out of memory or killed its worker
 
@@ -51,11 +49,11 @@ def run(job: Job, train: Subjects, test: Subjects, classes: Sequence[str], known
             model = job.model.updated({})
             data = model.prepare(train.X, train.y, train.groups).as_planned(job.root)
             for step in job.to_fit(known):
-                start, key = time.perf_counter(), step.key(job.root)
+                key = step.key(job.root)
                 for index in range(len(data.indices)) if job.split is None else [job.split]:
                     data.states([step], index, cache)
                 if is_plain(list(cache[key].values())):
-                    done.fitted[key], done.seconds[key] = cache[key], time.perf_counter() - start
+                    done.fitted[key] = cache[key]
             done.outcome = job.work(Fit(model, data, cache, test, classes))
     except FitError as error:
         done.failure = str(error)

@@ -26,10 +26,13 @@ class ClassifierProduct(Product):
         model = fit.classifier()
         facts = {"columns": model.preprocessor_.inputs, "holds_rows": model.holds_rows}
         facts |= {"threshold": model.threshold_, "specificity": model.specificity}
+        facts["metrics"] = logged_by(self.steps, fit)["metrics"]
         return {"facts": facts, "model": catalog.export(model) if is_plain(model.state_) else None}
 
 
 def products_of(model: Classifier) -> dict[str, Product]:
     """By kind, upstream first."""
-    classifier = ClassifierProduct(tuple(model.outputs()), CLASSIFIER, model.stage)
+    classifier = ClassifierProduct(
+        tuple(model.outputs()), CLASSIFIER, model.stage, about=model.in_plain_words()
+    )
     return {product.kind: product for product in (*model.products(), classifier)}

@@ -22,12 +22,12 @@ from adml.models.base import Classifier
 from adml.models.products import FoldResult, Product
 from adml.models.steps import mean_metrics
 from adml.serving import served
+from adml.serving.migration import result_from_format_1
 from adml.tracking import packaging
-from adml.tracking.runs import Record
+from adml.tracking.runs import KIND, Record
 
 RESULT = "result.safetensors"
 MODEL_FILE = f"{packaging.FOLDER}/{packaging.DATA}"
-KIND = "adml.kind"  # a run's tag for its product
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,8 @@ def read(experiment: Experiment, record: Record | None) -> Result | None:
 def _verified(experiment: Experiment, record: Record) -> Result | None:
     if not (data := experiment.runs.read(record, RESULT)):
         return None
-    result = Result(**state.loads(data))
+    content, version = state.loads_with_format(data)
+    result = Result(**(result_from_format_1(content) if version == 1 else content))
     try:
         if not result.has_model:
             catalog.create(result.method)
@@ -152,7 +153,7 @@ def latest(experiment: Experiment) -> list[Result]:
     """The newest stored classifier under each label, the pipeline's first, and the champion."""
     results = stored(experiment)
     by_label = {result.label: result for result in results[::-1]}
-    champion = experiment.registry.aliased(f"{experiment.cohort.name}-classifier", "champion")
+    champion = experiment.champion
     for result in results:
         if champion and result.run_id == champion.run_id and by_label[result.label] is not result:
             by_label[f"{result.label}_champion"] = replace(result, label=f"{result.label}_champion")
@@ -163,6 +164,14 @@ def behind(experiment: Experiment, result: Result) -> list[Result]:
     """All the results that it builds on, upstream first."""
     earlier = (read(experiment, experiment.runs.find(key)) for key in result.upstream.values())
     return [each for each in earlier if each]
+
+
+def step_metrics(experiment: Experiment, result: Result, *, final: bool = False) -> dict[str, float]:
+    """What its steps and those behind it logged: in the test folds, or in the `final` fit on all subjects."""
+    logged = (
+        r.facts.get("metrics", {}) if final else r.metrics for r in (*behind(experiment, result), result)
+    )
+    return {name: value for metrics in logged for name, value in metrics.items()}
 
 
 def predictions(experiment: Experiment, results: Sequence[Result]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ runs out of memory or kills that worker too, its task gets a `FitError`: a study
 any other work stops there. The steps that were fitted until then are kept.
 """
 
+import time
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing
@@ -75,6 +76,7 @@ def run_jobs(experiment: Experiment, todo: Sequence[Job], title: str) -> Iterato
 
 
 def _submit(experiment: Experiment, job: Job) -> tuple[Future, set[str]]:
+    experiment.started.setdefault(job, time.time())
     known = experiment.steps.known(job)
     subjects = experiment.subjects(job.fold, with_test=job.split is None)
     future = experiment.workers.submit(jobs.run, job, *subjects, experiment.cohort.classes, known)

@@ -1,23 +1,28 @@
-"""Fitted steps, found again by their keys. A whole step is an MLflow run; a trial's stay in memory."""
+"""Fitted steps, found again by their keys. Whole steps are files of one run; a trial's stay in memory."""
 
-import time
 from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
 
+from adml.data.cohort import safe_name
 from adml.engine.jobs import Done, Job
+from adml.errors import UserError
 from adml.models import state
-from adml.models.settings import dotted
 from adml.models.state import State
-from adml.models.steps import Cache, Step, in_order, mean_curves, mean_metrics
-from adml.tracking.runs import PARENT, Record, Runs
+from adml.models.steps import Cache, Step, in_order
+from adml.tracking.runs import KEY, Record, Runs
 
-STATES = "states.safetensors"
+NAME = "fitted steps"
+DESCRIPTION = (
+    "The steps that models are made of, as fitted in each fold. Later runs reuse them. Deleting this run "
+    "loses no score and no model: steps are fitted again when they are needed."
+)
 
 
 class StepCache:
     def __init__(self, runs: Runs) -> None:
         self.runs = runs
-        self._held: dict[int, Done] = defaultdict(Done)  # by fold, for its study's trials
-        self._orphans: dict[str, str] = {}  # step key -> its run, until a result's run adopts it
+        self._held: dict[int, Cache] = defaultdict(dict)  # by fold, for its study's trials
 
     def known(self, job: Job) -> Cache:
         """The states at hand that the job uses, or that a step which it has to fit starts from."""
@@ -33,58 +38,48 @@ class StepCache:
 
     def add(self, job: Job, done: Done) -> None:
         if job.split is None:
-            return self._log(job, done)
-        held = self._held[job.fold]
+            return self._save(job, done.fitted)
         for key, states in done.fitted.items():
-            held.fitted.setdefault(key, {}).update(states)
-            held.seconds[key] = held.seconds.get(key, 0) + done.seconds[key]
+            self._held[job.fold].setdefault(key, {}).update(states)
 
     def keep_only(self, job: Job) -> None:
         """Of the states held for the job's fold, forget those that are not its own."""
-        held = self._held[job.fold]
-        held.fitted = {key: states for key, states in held.fitted.items() if key in job.all_steps}
-        held.seconds = {key: seconds for key, seconds in held.seconds.items() if key in job.all_steps}
+        self._held[job.fold] = {k: states for k, states in self._held[job.fold].items() if k in job.all_steps}
 
     def commit(self, job: Job, n_splits: int) -> None:
         """Store the job's steps that trials have fitted on every inner split, and forget the rest."""
-        held = self._held.pop(job.fold, Done())
-        whole = [key for key in held.seconds if len(held.fitted[key]) == n_splits and not self.runs.find(key)]
-        self._log(job, Done({key: held.fitted[key] for key in whole}, held.seconds))
+        held = self._held.pop(job.fold, {})
+        whole = [key for key in job.all_steps if len(held.get(key, ())) == n_splits]
+        self._save(job, {key: held[key] for key in whole if not self._load(job, key)})
 
-    def adopt(self, job: Job, parent: str) -> None:
-        """Show the job's steps under a result's run, unless they stand under another already."""
-        for key in job.all_steps.keys() & self._orphans.keys():
-            self.runs.adopt(self._orphans.pop(key), parent)
+    @cached_property
+    def _run(self) -> Record:
+        """Processes that each make one at the same moment go on with the first."""
+        if not self.runs.find(NAME):
+            self.runs.log(NAME, DESCRIPTION, key=NAME)
+        return self.runs.search({KEY: NAME})[-1]
 
     def _find(self, job: Job, key: str) -> dict[int, State]:
         if job.split is None:
-            return self._load(key)
-        held = self._held[job.fold].fitted
+            return self._load(job, key)
+        held = self._held[job.fold]
         if key not in held:
-            held[key] = self._load(key)
+            held[key] = self._load(job, key)
         return {job.split: held[key][job.split]} if job.split in held[key] else {}
 
-    def _load(self, key: str) -> dict[int, State]:
-        if not (record := self.runs.find(key)) or not (data := self.runs.read(record, STATES)):
-            return {}
-        self._note(key, record)
-        return dict(enumerate(state.loads(data)))
+    def _load(self, job: Job, key: str) -> dict[int, State]:
+        if data := self.runs.store.download(self._run.artifact_uri, _file(job, key)):
+            with suppress(UserError):  # damaged or half written, so it is fitted again
+                return dict(enumerate(state.loads(data)))
+        return {}
 
-    def _log(self, job: Job, done: Done) -> None:
-        for key, step in job.all_steps.items():
-            if states := [member for _, member in sorted(done.fitted.get(key, {}).items())]:
-                record = self.runs.log(
-                    f"{step.name} · {job.fold_name}",
-                    started=time.time() - done.seconds[key],
-                    key=key,
-                    params=dotted(step.settings.to_dict(), f"{step.name}."),
-                    metrics=mean_metrics(states),
-                    series=mean_curves(states),
-                    tags={"adml.step": step.name, "adml.holds_rows": step.per_subject},
-                    files={STATES: state.dumps(states)},
-                )
-                self._note(key, record)
+    def _save(self, job: Job, fitted: Cache) -> None:
+        for key, states in fitted.items():
+            if job.all_steps[key].per_subject and not self._run.tags.get("adml.holds_rows"):
+                self._run.tags["adml.holds_rows"] = "True"
+                self.runs.write(self._run.run_id, tags={"adml.holds_rows": True})
+            self.runs.put(self._run, _file(job, key), state.dumps([states[k] for k in sorted(states)]))
 
-    def _note(self, key: str, record: Record) -> None:
-        if PARENT not in record.tags:
-            self._orphans[key] = record.run_id
+
+def _file(job: Job, key: str) -> str:
+    return f"{job.root[:24]}/{safe_name(job.all_steps[key].name)}-{key}.safetensors"

@@ -12,7 +12,7 @@ from adml.errors import UserError
 from adml.evaluation.bootstrap import Interval, auc_percentiles, mean_of_defined, weight_batches, weighted_auc
 from adml.evaluation.metrics import HIGHER_IS_BETTER, weighted_scores
 
-__all__ = ["Interval", "Judgement", "OutOfFold", "auc_interval", "judge"]
+__all__ = ["Interval", "Judgement", "OutOfFold", "auc_interval", "fold_mean_interval", "judge"]
 
 
 class OutOfFold(NamedTuple):
@@ -63,15 +63,33 @@ def auc_interval(
     return _required(_interval(np.asarray(y), groups, probabilities, seed))
 
 
+def fold_mean_interval(
+    y: np.ndarray,
+    groups: np.ndarray | None,
+    p: np.ndarray,
+    folds: Sequence[tuple[int, np.ndarray]],
+    seed: int,
+) -> Interval:
+    """The mean of the folds' AUCs, with a percentile bootstrap interval. A fold is a repeat and its rows."""
+    draws = [_fold_mean(y, p, folds, weights) for weights in weight_batches(y, groups, seed)]
+    value = _fold_mean(y, p, folds, np.ones((len(y), 1)))[0]
+    return _required(auc_percentiles(value, np.concatenate(draws), y, groups))
+
+
+def _fold_mean(
+    y: np.ndarray, p: np.ndarray, folds: Sequence[tuple[int, np.ndarray]], weights: np.ndarray
+) -> np.ndarray:
+    return mean_of_defined(
+        np.array([weighted_auc(y[test], p[None, r, test], weights[test]) for r, test in folds])
+    )
+
+
 def _merit(
     y: np.ndarray, model: OutOfFold, metric: str, folds: Sequence[tuple[int, np.ndarray]], weights: np.ndarray
 ) -> np.ndarray:
     """Per draw, the score by which models are ranked; higher is better."""
     if metric == "auc" and folds:
-        by_fold = [
-            weighted_auc(y[test], model.probabilities[None, r, test], weights[test]) for r, test in folds
-        ]
-        return mean_of_defined(np.array(by_fold))
+        return _fold_mean(y, model.probabilities, folds, weights)
     if metric == "auc":
         return weighted_auc(y, model.probabilities, weights)
     row = (tested := ~np.isnan(model.probabilities[..., 0])).nonzero()[1]

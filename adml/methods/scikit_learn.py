@@ -24,6 +24,9 @@ class Learner(Settings):
     class_path: str = ""
     params: dict[str, Any] = field(default_factory=dict)
 
+    def in_words(self) -> str:
+        return f"{self.class_path} was fitted with the parameters {self.params or 'that are its defaults'}."
+
 
 def _built(path: str, params: Mapping[str, Any]) -> Any:
     """A parameter that is an estimator itself is written {method: PATH, ...}."""
@@ -95,6 +98,9 @@ class ScikitLearnClassifier(Classifier):
         if not is_classifier(_built(model.class_path, model.params)):
             raise UserError(f"'{model.class_path}' is not a classifier.")
         return model
+
+    def in_plain_words(self) -> str:
+        return f"The classifier {self.class_path}, for comparison."
 
     def import_path(self) -> str:
         return self.class_path

@@ -36,6 +36,10 @@ class StackedFusionClassifier(Classifier):
     methods: Sequence[str] = ("graph_fusion", "mffgcn", "logistic", "weighted_svm", "boosting", "extra_trees")
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)  # method -> changes to its defaults
 
+    about = (
+        "Asks several different models and blends their answers, trusting each as far as it did well on "
+        "subjects that it had not seen."
+    )
     family = "fusion"
     stage = "run"
 
@@ -50,6 +54,12 @@ class StackedFusionClassifier(Classifier):
                     f"The stack's parts share '{min(shared)}': set it on the stack, not on {method}."
                 )
         return [create(method, self.settings.get(method)) for method in self.methods]
+
+    def in_words(self) -> str:
+        return (
+            f"{super().in_words()} The logits of {', '.join(self.methods)} were blended with "
+            f"{'non-negative weights fitted on those subjects' if self.calibrate else 'equal weights'}."
+        )
 
     def products(self) -> list[Product]:
         """Of each kind, that of the first part which has one."""

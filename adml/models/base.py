@@ -44,6 +44,14 @@ class Bagging(Settings):
     splits: Count = 5
     share: Share = 0.2
 
+    def in_words(self) -> str:
+        if self.splits == 1:
+            return f"{self.share:.0%} of the training subjects were held out for inner validation."
+        return (
+            f"Each step was fitted {self.splits} times, each time with another part of the training subjects "
+            "held out for inner validation, and the fits were averaged."
+        )
+
 
 class ClassifierState(DecisionRule):
     table: PreprocessorState
@@ -169,6 +177,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     family: ClassVar[Family] = "network"  # fusion models may be promoted; simple ones are the bar to clear
     stage: ClassVar[str] = "baselines"  # the entry point that trains it
+    about: ClassVar[str] = ""  # a sentence or two that a clinician can follow
     search_space: ClassVar[dict[str, Any]] = {}  # as under `spaces` in a pipeline file
     scores_against_rows: ClassVar[bool] = False  # whether `scorer` needs the training rows
 
@@ -187,6 +196,19 @@ class Classifier(ClassifierMixin, Estimator):
     def parts(self) -> Sequence["Classifier"]:
         """The methods whose logits are blended."""
         return (self,)
+
+    def in_words(self) -> str:
+        """What it does around its steps, for the report's methods text."""
+        calibrated = "a calibration slope and intercept, and " * self.calibrate
+        return (
+            f"{self.preprocessing.in_words()} {self.bagging.in_words()} The inner validation subjects gave "
+            f"{calibrated}a screening threshold for {100 * self.specificity:g}% specificity."
+        )
+
+    def in_plain_words(self) -> str:
+        """Its class's own `about`, or else the start of its docstring."""
+        own = vars(type(self))
+        return own.get("about") or (own.get("__doc__") or "").strip().partition("\n")[0]
 
     def import_path(self) -> str:
         return f"{type(self).__module__}:{type(self).__qualname__}"

@@ -1,6 +1,6 @@
 """What a method makes in a fold: things that are scored and registered, such as a generator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from adml.models.state import State
-from adml.models.steps import Cache, Step, mean_curves, mean_metrics
+from adml.models.steps import Cache, Step, in_order, mean_curves, mean_metrics
 from adml.models.training_data import TrainingData
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class FoldResult(TypedDict):
 class Exported(TypedDict):
     """A product that was fitted on all subjects."""
 
-    facts: dict[str, Any]  # for its card: "columns", "holds_rows" and any "threshold"
+    facts: dict[str, Any]  # for its card: "columns", "holds_rows", its steps' "metrics", any "threshold"
     model: State | None  # None if it cannot be stored as data
 
 
@@ -65,14 +65,20 @@ class Product:
     kind: str  # it is registered as <cohort>-<kind>
     stage: str  # the entry point that makes it
     space: str = ""  # in which it measures the distance from synthetic to real subjects
-    caution: str = ""  # for its card
+    prefix: str = ""  # of those distances' names
+    about: str = ""  # what it is, for its run and its card
+
+    def surprises(self, metrics: Mapping[str, float]) -> list[str]:
+        """A sentence for each of its steps that did not come out as its name suggests."""
+        return list(filter(None, (step.surprise(metrics) for step in in_order(self.steps))))
 
     def evaluate(self, fit: Fit) -> FoldResult:
         return logged_by(self.steps[-1:], fit)
 
     def export(self, fit: Fit) -> Exported:
         preprocessor = fit.data.preprocessor
-        facts = {"columns": preprocessor.inputs, "holds_rows": preprocessor.holds_rows}
+        facts: dict[str, Any] = {"columns": preprocessor.inputs, "holds_rows": preprocessor.holds_rows}
+        facts["metrics"] = logged_by(self.steps[-1:], fit)["metrics"]
         return {"facts": facts, "model": {"table": preprocessor.state, "members": fit.states(self.steps[-1])}}
 
 

@@ -41,6 +41,14 @@ class Settings(BaseEstimator):
     def to_dict(self) -> dict[str, Any]:
         return _adapter(type(self)).dump_python(self, mode="json", warnings=False, fallback=_plain)
 
+    def in_words(self) -> str:
+        """What a step does with these settings, for the report's methods text."""
+        return ""
+
+    def surprise(self, metrics: Mapping[str, float]) -> str:
+        """A sentence, if the step's mean `metrics` show that it did not come out as `in_words` suggests."""
+        return ""
+
     def check(self) -> None:
         for name, value in self.updated({}).get_params(deep=False).items():
             if is_dataclass(value) and not is_dataclass(getattr(self, name)):

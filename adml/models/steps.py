@@ -75,6 +75,13 @@ class Step:
     def key(self, root: str) -> str:
         return digest(root, self._recipe)
 
+    def surprise(self, metrics: Mapping[str, float]) -> str:
+        """See `Settings.surprise`. `metrics` are a model's, in which the step's own start with its name."""
+        start = f"{self.name}/"
+        return self.settings.surprise(
+            {k.removeprefix(start): v for k, v in metrics.items() if k.startswith(start)}
+        )
+
     def state(self, root: str, index: int, split: Split, known: Cache) -> State:
         """The state for inner split `index`: from `known`, or else fitted and added to it."""
         states = known.setdefault(self.key(root), {})

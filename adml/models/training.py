@@ -26,6 +26,13 @@ class Training(Settings):
     patience: Count | None = 10  # epochs without a better validation loss; None: never stop early
     anneal: bool = False  # warm the learning rate up, then lower it to zero
 
+    def schedule_in_words(self) -> str:
+        stopped = ", stopped early on the inner validation subjects" * (self.patience is not None)
+        return (
+            f"AdamW at a learning rate of {self.lr:.2g} for {'up to ' * bool(stopped)}{self.epochs} "
+            f"epochs{stopped}"
+        )
+
 
 class NetworkState(TypedDict):
     weights: dict[str, np.ndarray]
@@ -63,3 +70,7 @@ def restored(module: Any, stored: Mapping[str, np.ndarray]) -> Any:
     """`module` with the stored weights, frozen and ready to predict."""
     module.load_state_dict({name: torch.from_numpy(array) for name, array in stored.items()})
     return module.eval().requires_grad_(False)
+
+
+def share_of_fits(share: float) -> str:
+    return "every fit" if share == 1 else f"{min(max(share, 0.01), 0.99):.0%} of the fits"

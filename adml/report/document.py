@@ -1,10 +1,13 @@
 """Sections, and the files that they become."""
 
 import base64
+import hashlib
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from adml.report import PAGE, TEMPLATES
 from adml.report.evidence import Evidence
@@ -21,8 +24,15 @@ class Section:
     metrics: dict[str, float] = field(default_factory=dict)
 
 
+def _linked(text: str) -> Markup:
+    """The text, escaped, with the names of the report's tables as links."""
+    return Markup(
+        re.sub(r"\btables/[a-z_]+\.csv\b", r'<a class="file" href="\g<0>">\g<0></a>', str(escape(text)))
+    )
+
+
 def write(evidence: Evidence, sections: list[Section], folder: Path) -> dict[str, float]:
-    """Write the page, tables/*.csv, tables/*.tex and figures/*.svg. Returns the sections' metrics."""
+    """Write the page, tables/*.csv, tables/*.tex and figures/*. Returns the sections' metrics."""
     for name in ("tables", "figures"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for block in (block for section in sections for block in section.blocks):
@@ -31,7 +41,8 @@ def write(evidence: Evidence, sections: list[Section], folder: Path) -> dict[str
             (folder / "tables" / f"{block.name}.csv").write_text(block.csv(), "utf-8-sig", newline="")
             (folder / "tables" / f"{block.name}.tex").write_text(block.latex(), "utf-8")
         elif isinstance(block, Figure):
-            (folder / "figures" / f"{block.name}.svg").write_text(block.svg, "utf-8")
+            for kind, data in block.files.items():
+                (folder / "figures" / f"{block.name}.{kind}").write_bytes(data)
 
     templates = Environment(
         loader=FileSystemLoader(TEMPLATES),
@@ -40,13 +51,17 @@ def write(evidence: Evidence, sections: list[Section], folder: Path) -> dict[str
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    templates.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    templates.filters["linked"] = _linked
     templates.tests["figure"] = lambda block: isinstance(block, Figure)
     page = templates.get_template("report.html.j2").render(
         cohort=evidence.cohort,
         counts=evidence.cohort.summary(),
         outside=evidence.design == "outside",
         sections=sections,
+        script=Markup(script := (TEMPLATES / "report.js").read_text("utf-8")),
+        script_hash=hashlib.sha256(script.encode()).digest(),
+        tables={f"tables/{b.name}.csv": b.csv() for s in sections for b in s.blocks if isinstance(b, Table)},
         model_columns=MODEL_COLUMNS,
         colours={model.label: colour(evidence, model) for model in evidence.models},
     )

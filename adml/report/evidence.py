@@ -12,7 +12,7 @@ from adml.evaluation.bootstrap import Interval, within_site_scores
 from adml.evaluation.fidelity import Fidelity
 from adml.evaluation.importance import Importance
 from adml.evaluation.metrics import auc, scored_classes, scores
-from adml.evaluation.selection import Judgement, OutOfFold, auc_interval, judge
+from adml.evaluation.selection import Judgement, OutOfFold, auc_interval, fold_mean_interval, judge
 from adml.models.base import Family
 
 MAX_DRAWN = 8  # curves in one panel
@@ -33,6 +33,10 @@ class Predictions:
     settings: dict[str, Any] = field(default_factory=dict)  # by dotted name; for a tuned model, its last
     changed: list[str] = field(default_factory=list)  # the settings that differ from their defaults
     tuned: bool = False
+    about: str = ""  # in plain words
+    preparation: str = ""  # how its columns were prepared, and its members fitted
+    steps: dict[str, str] = field(default_factory=dict)  # each step's name -> what it did, upstream first
+    surprises: dict[str, str] = field(default_factory=dict)  # likewise, where it did not come out as planned
     curves: dict[str, list[dict[str, list[float]]]] = field(default_factory=dict)  # step -> each fit's
     distances: dict[str, dict[str, float]] = field(default_factory=dict)  # space -> means over folds
 
@@ -55,6 +59,14 @@ class Chosen(NamedTuple):
     model: Predictions | None
     auc: float
     judgement: Judgement
+
+
+class Crowned(NamedTuple):
+    """The registry's champion, which the report may not include."""
+
+    label: str
+    version: int
+    model: Predictions | None
 
 
 class Part(NamedTuple):
@@ -84,6 +96,7 @@ class Evidence:
     origin: str = ""  # of the model that an outside cohort tests, in words
     overlap: str = ""  # what is known of that cohort's overlap with the model's training subjects
     chosen: Chosen | None = None
+    crowned: Crowned | None = None
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -134,6 +147,30 @@ class Evidence:
         groups = self.cohort.groups
         return {m: auc_interval(self.y, groups, m.probabilities, seed=self.seed) for m in self.models}
 
+    @cached_property
+    def ranking_aucs(self) -> dict[Predictions, Interval]:
+        """The AUCs by which models are ranked, with their intervals."""
+        if self.pooled or not self.fold_aucs[self.models[0]]:
+            return self.pooled_aucs
+        folds, groups = [(fold.repeat, fold.test) for fold in self.folds], self.cohort.groups
+        return {m: fold_mean_interval(self.y, groups, m.probabilities, folds, self.seed) for m in self.models}
+
+    @cached_property
+    def class_aucs(self) -> dict[tuple[Predictions, int], Interval]:
+        """The pooled AUC of each model, for each of `targets` against the rest."""
+        if self.binary:
+            return {(model, 1): area for model, area in self.pooled_aucs.items()}
+        return {
+            (model, k): auc_interval(
+                (self.y == k).astype(int),
+                self.cohort.groups,
+                model.probabilities[..., [k, k]],
+                seed=self.seed,
+            )
+            for model in self.models
+            for k in self.targets
+        }
+
     def auc(self, model: Predictions) -> float:
         """The AUC by which models are ranked."""
         by_fold = self.fold_aucs[model]
@@ -158,13 +195,15 @@ class Evidence:
 
     @property
     def baseline(self) -> Predictions | None:
-        """The best simple baseline."""
-        return self._best_of("simple")
+        """Logistic regression, or else the best simple baseline."""
+        plain = (m for m in self.ranked if m.method == "logistic" and not m.ablation)
+        return next(plain, None) or self._best_of("simple")
 
     @property
     def champion(self) -> Predictions:
-        """The model that is examined in depth: the best that could be promoted, or else the best."""
-        return (self.chosen and self.chosen.model) or self._best_of("fusion") or self.best
+        """The model that is examined in depth: the champion, else the best candidate, else the best."""
+        named = (each.model for each in (self.crowned, self.chosen) if each and each.model)
+        return next(named, None) or self._best_of("fusion") or self.best
 
     @cached_property
     def choice(self) -> Chosen:

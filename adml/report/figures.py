@@ -1,4 +1,4 @@
-"""The look that all figures share, and their way into SVG."""
+"""The look that all figures share, and their files."""
 
 import io
 import math
@@ -13,16 +13,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from adml.evaluation.bootstrap import Interval
+from adml.report.colours import COLOURS
 from adml.report.evidence import Evidence, Predictions
 
 WIDTH = 7.2  # inches: a journal's full page
 INK, GREY = "#22272e", "#8b939c"
-# The first are from Okabe and Ito's palette for colour-blind readers; dashes tell lines apart in grey print.
-COLOURS = (
-    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5e3c99"),
-    *("#7f5539", "#117733", "#aa3377", "#999933", "#332288", "#44aa99", "#882255"),
-    *("#ee8866", "#6699cc", "#bb5566", "#225555", "#aa88dd", "#666633"),
-)
+# Dashes tell lines apart in grey print.
 DASHES = ((), (5, 1.5), (1.2, 1.2), (5, 1.2, 1.2, 1.2), (2.5, 1.2), (9, 1.5), (5, 1, 1, 1, 1, 1), (1.2, 2.5))
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1}
 STYLE: Any = {
@@ -45,6 +41,12 @@ STYLE: Any = {
     "text.parse_math": False,  # a dollar sign in a user's label is a dollar sign
     "svg.fonttype": "none",  # text stays text, to be searched, edited and drawn in any script
     "svg.hashsalt": "adml",
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+}
+FORMATS: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": {"Date": None, "Creator": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "png": {"dpi": 300, "pil_kwargs": {"compress_level": 3}},
 }
 
 
@@ -52,13 +54,16 @@ STYLE: Any = {
 class Figure:
     name: str  # of its file
     caption: str
-    svg: str
+    files: dict[str, bytes]  # by format
 
     @classmethod
     def of(cls, canvas: Canvas, name: str, caption: str) -> "Figure":
-        out = io.StringIO()
-        canvas.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
-        return cls(name, caption, out.getvalue())
+        files = {}
+        for kind, options in FORMATS.items():
+            canvas.savefig(out := io.BytesIO(), format=kind, **options)
+            canvas.set_layout_engine("none")  # laying out takes longer than drawing, and once is enough
+            files[kind] = out.getvalue()
+        return cls(name, caption, files)
 
 
 @contextmanager

@@ -50,6 +50,10 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:z,.{decimals}f}".replace("-", "−")
 
 
+def with_ends(interval: Interval) -> str:
+    return "{} ({}, {})".format(*map(number, interval))
+
+
 def percent(share: float) -> str:
     """A setting such as 0.9 or 0.025, without idle zeros."""
     return f"{100 * share:g}%"

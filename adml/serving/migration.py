@@ -1,4 +1,4 @@
-"""Models stored in an earlier format, brought up to today's."""
+"""Models and results stored in an earlier format, brought up to today's."""
 
 import json
 from typing import Any
@@ -37,3 +37,10 @@ def from_format_1(stored: State) -> Any:
     }
     recipe["classes"] = stored["cohort"]["classes"]
     return {"check": {}} | stored | {"recipe": json.dumps(recipe)}
+
+
+def result_from_format_1(result: State) -> State:
+    """An encoder's distances had the names of a generator's."""
+    for tested in result["folds"] if result["kind"] == "encoder" else ():
+        tested["metrics"] = {f"embedding_{name}": value for name, value in tested["metrics"].items()}
+    return result

@@ -1,7 +1,7 @@
 """Which stored model is the best candidate, and what it can be expected to score. The report, the card and
 promotion all take it from here."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from adml.engine import results
 from adml.engine.experiment import Experiment
@@ -30,7 +30,12 @@ class Rules:
         )
 
     def tags(self) -> dict[str, object]:
-        return {"chosen_by": self.metric, "chosen_among": self.among, "chosen_no_rows": self.no_rows}
+        """None for each rule that is the usual one."""
+        names = "chosen_by", "chosen_among", "chosen_no_rows"
+        return {
+            n: None if rule == usual else rule
+            for n, rule, usual in zip(names, astuple(self), astuple(Rules()))
+        }
 
     def admits(self, result: Result) -> bool:
         eligible = result.has_model and (

@@ -29,8 +29,8 @@ def announce(experiment: Experiment) -> None:
         console.say(note)
 
 
-def prepare(experiment: Experiment) -> str:
-    """Returns the run's id."""
+def prepare(experiment: Experiment, started: float | None = None) -> str:
+    """`started` is when reading began. Returns the run's id."""
     cohort = experiment.cohort
     summary = cohort.summary()
     details = summary | {
@@ -50,6 +50,9 @@ def prepare(experiment: Experiment) -> str:
     splits = dotted(experiment.plan.splits.model_dump(), "splits.")
     record = experiment.runs.find(key) or experiment.runs.log(
         "prepare",
+        "The cohort as it was read, checked and split. The metrics count its subjects, rows, features and "
+        "classes; cohort.json lists its modalities and folds, and what was left out.",
+        started=started,
         key=key,
         params={"stage": "prepare", "digest": cohort.digest, "seed": experiment.plan.seed} | splits,
         metrics=dotted(

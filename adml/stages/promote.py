@@ -4,10 +4,11 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from adml.engine import card, console, results
+from adml.engine import console, results
 from adml.engine.experiment import Experiment
 from adml.engine.products import CLASSIFIER
-from adml.engine.recording import register
+from adml.engine.records import card
+from adml.engine.records.versions import register
 from adml.engine.results import Result
 from adml.errors import UserError, option, options
 from adml.evaluation.metrics import HIGHER_IS_BETTER
@@ -15,6 +16,7 @@ from adml.evaluation.selection import Judgement
 from adml.serving.served import KINDS
 from adml.stages.choice import Rules, choose
 from adml.tracking.registry import Registry, Version
+from adml.tracking.runs import KIND
 
 BY_HAND = "chosen_by_hand"  # a version tag
 
@@ -42,7 +44,7 @@ def promote(experiment: Experiment, rules: Rules | None = None, *, force: bool =
     """
     registry = experiment.registry
     with nullcontext() if experiment.dry_run else registry.locked():
-        champion = registry.aliased(f"{experiment.cohort.name}-classifier", "champion")
+        champion = experiment.champion
         fault = champion and _fault(registry, champion)
         winner, reason = _decide(experiment, rules, None if fault else champion, force)
         reason = f"{reason} The champion cannot be used: {fault}" if fault and not winner else reason
@@ -52,7 +54,9 @@ def promote(experiment: Experiment, rules: Rules | None = None, *, force: bool =
             _crown(registry, champion)  # for a standing champion, this mends what a kill left half done
             _crown_upstream_of_the_best(experiment)
             if winner:
-                registry.annotate(winner, {BY_HAND: rules not in (None, Rules())} | (rules or Rules()).tags())
+                registry.annotate(
+                    winner, {BY_HAND: rules not in (None, Rules()) or None} | (rules or Rules()).tags()
+                )
         return Verdict(champion, reason)
 
 
@@ -120,16 +124,14 @@ def _why_it_stays(
     if by_hand:
         return f"{title} was chosen by hand, so only `adml promote` replaces it."
     standing = next((r for r in results.stored(experiment) if r.run_id == champion.run_id), None)
-    comparable = all(champion.tags.get(tag) == value for tag, value in experiment.scope.items())
-    if not standing and not (comparable and rules.metric in champion.tags):
-        why = (
-            "was scored on other data or folds" if "adml.data" in champion.tags else "was not scored by adml"
-        )
+    run = experiment.registry.run_of(champion)
+    logged = run.data.metrics if run and experiment.scope.items() <= run.data.tags.items() else {}
+    if (score := (standing.metrics if standing else logged).get(rules.metric)) is None:
+        why = "was scored on other data or folds" if run else "has no run in which adml scored it"
         remedy = f"Promote with {option('force', True)} to replace it."
         return None if force else f"{title} {why}, so scores do not compare. {remedy}"
     if champion.run_id == best.run_id or (rules.no_rows and champion.tags.get("holds_rows") != "False"):
         return None
-    score = standing.metrics[rules.metric] if standing else float(champion.tags[rules.metric])
     ahead = rules.merit(best) > (score if HIGHER_IS_BETTER[rules.metric] else -score)
     return None if ahead else f"{title} at {rules.metric} {score:.3f}, is not beaten by {best.label}."
 
@@ -163,7 +165,7 @@ def _crown_upstream_of_the_best(experiment: Experiment) -> None:
 
 def require_these_folds(experiment: Experiment) -> None:
     """For when nothing is stored on these folds: stop if the user is likely to mean others."""
-    stored = experiment.runs.search({"adml.data": experiment.cohort.digest, results.KIND: CLASSIFIER})
+    stored = experiment.runs.search({"adml.data": experiment.cohort.digest, KIND: CLASSIFIER})
     designs = []
     for params in (r.params for r in stored if r.tags["adml.folds"] != experiment.scope["adml.folds"]):
         kind = params["splits.kind"]

@@ -9,7 +9,8 @@ from adml.engine.experiment import Experiment
 from adml.engine.jobs import Job
 from adml.engine.plan import Candidate
 from adml.engine.products import CLASSIFIER, products_of
-from adml.engine.recording import log_result, register
+from adml.engine.records.result_run import log_result
+from adml.engine.records.versions import register
 from adml.engine.results import Result
 from adml.engine.scheduler import run_jobs
 from adml.errors import UserError, option
@@ -119,7 +120,6 @@ def _finish(experiment: Experiment, work: _Work) -> Result:
         key=work.key,
         has_model=loadable and exported["model"] is not None,
     )
-    result = log_result(experiment, result, exported["model"])
-    for job in work.jobs:
-        experiment.steps.adopt(job, result.run_id)
-    return result
+    return log_result(
+        experiment, result, exported["model"], min(experiment.started[job] for job in work.jobs)
+    )

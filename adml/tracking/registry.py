@@ -1,20 +1,24 @@
 """Registered models: their versions, aliases and files."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from adml.errors import UserError, did_you_mean
 from adml.serving import served
-from adml.tracking import lock, packaging
-from adml.tracking.runs import Record
+from adml.tracking import lock, markdown, packaging
+from adml.tracking.runs import KIND, Record
 from adml.tracking.store import Store, every
 
 REPLACES = "adml.replaces"  # a version tag, for as long as the version is becoming the champion
+CHAMPION_MARK = "champion"  # a run tag, since the run table shows no aliases
+FOR_RESEARCH = "For research use only: not a medical device."
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,9 @@ class Version:
     @property
     def uri(self) -> str:
         return f"models:/{self.name}/{self.number}"
+
+    def link(self, title: str) -> str:
+        return markdown.version_link(title, self.name, self.number)
 
 
 class Registry:
@@ -59,7 +66,7 @@ class Registry:
             if existing := self.version_of(name, run.run_id):
                 return existing
             if not self._exists(name):
-                self.client.create_registered_model(name, description="For research use only.")
+                self.client.create_registered_model(name, description=FOR_RESEARCH)
             source = f"{run.artifact_uri}/{packaging.FOLDER}"
             labels = {key: str(value) for key, value in tags.items()}
             return _version(
@@ -67,9 +74,13 @@ class Registry:
             )
 
     def annotate(self, version: Version, tags: Mapping[str, object], card: str | None = None) -> None:
+        """A tag whose value is None is removed."""
         for key, value in tags.items():
-            self.client.set_model_version_tag(version.name, str(version.number), key, str(value))
-        if card:
+            if value is not None:
+                self.client.set_model_version_tag(version.name, str(version.number), key, str(value))
+            elif key in version.tags:
+                self.client.delete_model_version_tag(version.name, str(version.number), key)
+        if card and card != version.card:
             self.client.update_model_version(version.name, str(version.number), card)
 
     def aliased(self, name: str, alias: str) -> Version | None:
@@ -96,6 +107,36 @@ class Registry:
         if replaced := self.client.get_model_version(name, str(number)).tags.get(REPLACES):
             self.client.set_registered_model_alias(name, "previous", replaced)
             self.client.delete_model_version_tag(name, str(number), REPLACES)
+        self.mark_champion(name)
+
+    def mark_champion(self, name: str) -> None:
+        """Point to the champion from the run table, and from the registered model's page."""
+        if not (champion := self.aliased(name, "champion")):
+            return
+        score = f", AUC {float(champion.tags['auc']):.3f}" if "auc" in champion.tags else ""
+        title = f"version {champion.number}, {markdown.text(champion.label)}{score}"
+        before = self.client.get_registered_model(name).description or ""
+        rest = re.sub(r"^\*\*Champion:.*\s*", "", before)  # what users wrote there stays
+        if (description := f"**Champion:** {champion.link(title)}\n\n{rest}") != before:
+            self.client.update_registered_model(name, description)
+        if not (run := self.run_of(champion)):
+            return
+        marked = f"tags.{CHAMPION_MARK} != '' and tags.`{KIND}` = '{run.data.tags.get(KIND)}'"
+        for other in every(self.client.search_runs, [run.info.experiment_id], marked):
+            if other.info.run_id != champion.run_id:
+                self.client.delete_tag(other.info.run_id, CHAMPION_MARK)
+        if CHAMPION_MARK not in run.data.tags:
+            self.client.set_tag(champion.run_id, CHAMPION_MARK, f"★ version {champion.number}")
+
+    def run_of(self, version: Version) -> Run | None:
+        """The run that scored it, unless that has been deleted or adml did not make it."""
+        try:
+            run = self.client.get_run(version.run_id) if "adml.data" in version.tags else None
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+        return run if run and run.info.lifecycle_stage == "active" else None
 
     @contextmanager
     def locked(self) -> Iterator[None]:

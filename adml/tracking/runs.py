@@ -20,11 +20,16 @@ from mlflow.exceptions import MlflowException
 
 import adml
 from adml.errors import UserError
-from adml.tracking import owners
+from adml.tracking import markdown, owners
 from adml.tracking.store import HOME, Store, every, location
 
 KEY = "adml.key"
+KIND = "adml.kind"  # a run's tag for its product
+SCOPE = "adml.data", "adml.folds"  # scores compare only where these tags agree
 PARENT = "mlflow.parentRunId"
+DESCRIPTION = "mlflow.note.content"
+COLOUR = "mlflow.runColor"
+TAG_LENGTH = 8000
 CURVE_POINTS = 100  # longer curves are thinned in the UI; the stored state has every point
 
 
@@ -54,13 +59,18 @@ class Runs:
         if outer := store.outer_run:
             tags = {
                 "mlflow.runName": f"mlflow run: see the experiment {name}",
+                DESCRIPTION: "MLflow opened this run for `mlflow run`. The results are in "
+                f"[{markdown.text(name)}](#/experiments/{self.experiment_id}/runs?{markdown.TRAINING_MODE}).",
                 owners.OWNER: owners.this_process(),
             }
             self.client.log_batch(outer, tags=[RunTag(*item) for item in tags.items()])
 
     def _experiment(self, name: str, description: str) -> str:
         if (experiment := self.client.get_experiment_by_name(name)) is None:
-            tags, folder = {"mlflow.note.content": description}, None
+            tags, folder = (
+                {DESCRIPTION: description, "mlflow.experimentKind": "custom_model_development"},
+                None,
+            )
             if path := self.store.database:
                 tags[HOME], folder = str(path.parent), location(path.parent / "mlruns" / name)
             try:
@@ -101,9 +111,12 @@ class Runs:
         return None
 
     @contextmanager
-    def running(self, name: str, *, parent: str | None = None, started: float | None = None) -> Iterator[str]:
-        """An open run's id. It is FINISHED only if the block is."""
-        tags = {owners.OWNER: owners.this_process()} | ({PARENT: parent} if parent else {}) | environment()
+    def running(
+        self, name: str, description: str, *, parent: str | None = None, started: float | None = None
+    ) -> Iterator[str]:
+        """An open run's id. It is FINISHED only if the block is. `description` is Markdown."""
+        tags = {owners.OWNER: owners.this_process(), DESCRIPTION: description[:TAG_LENGTH]} | environment()
+        tags |= {PARENT: parent} if parent else {}
         start = int(1000 * (started or time.time()))
         run_id = self.client.create_run(self.experiment_id, start, tags, name[:250]).info.run_id
         try:
@@ -122,6 +135,7 @@ class Runs:
         params: Mapping[str, Any] | None = None,
         metrics: Mapping[str, float] | None = None,
         series: Mapping[str, Sequence[float | None]] | None = None,
+        first_step: int = 1,
         tags: Mapping[str, Any] | None = None,
         files: Mapping[str, bytes] | None = None,
         folder: Path | None = None,
@@ -140,7 +154,9 @@ class Runs:
         for name, values in (series or {}).items():
             steps = range(len(values) - 1, -1, -max(1, math.ceil(len(values) / CURVE_POINTS)))
             points += [
-                Metric(metric_name(name), v, now, i + 1) for i in steps if (v := values[i]) is not None
+                Metric(metric_name(name), v, now, first_step + i)
+                for i in steps
+                if (v := values[i]) is not None
             ]
         labels = {f"adml.sha256.{name}": _checksum(data) for name, data in (files or {}).items()}
         labels |= dict(tags or {}) | ({KEY: key} if key else {})
@@ -148,14 +164,20 @@ class Runs:
             run_id,
             points,
             [Param(metric_name(name), str(value)[:6000]) for name, value in (params or {}).items()],
-            [RunTag(name, str(value)[:8000]) for name, value in labels.items()],
+            [RunTag(name, str(value)[:TAG_LENGTH]) for name, value in labels.items()],
         )
 
     def log(
-        self, name: str, *, parent: str | None = None, started: float | None = None, **content: Any
+        self,
+        name: str,
+        description: str,
+        *,
+        parent: str | None = None,
+        started: float | None = None,
+        **content: Any,
     ) -> Record:
         """Write a whole run at once. For `content`, see `write`."""
-        with self.running(name, parent=parent, started=started) as run_id:
+        with self.running(name, description, parent=parent, started=started) as run_id:
             self.write(run_id, **content)
         record = self.get(run_id)
         if KEY in record.tags:
@@ -167,9 +189,17 @@ class Runs:
 
     def adopt(self, run_id: str, parent: str) -> None:
         self.client.set_tag(run_id, PARENT, parent)
-        for record in self._found.values():
-            if record.run_id == run_id:
-                record.tags[PARENT] = parent
+
+    def link(self, title: str, run_id: str, page: str = "") -> str:
+        """To one of its runs, in Markdown."""
+        return markdown.run_link(title, self.experiment_id, run_id, page)
+
+    def put(self, record: Record, name: str, data: bytes) -> None:
+        """Add a file to a finished run. It has no checksum there, so it needs one of its own."""
+        folder, _, file = name.rpartition("/")
+        with TemporaryDirectory() as scratch:
+            Path(scratch, file).write_bytes(data)
+            self.client.log_artifact(record.run_id, str(Path(scratch, file)), folder)
 
 
 def metric_name(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -9,8 +10,11 @@ from contextlib import suppress
 
 import psutil
 
-from adml.errors import UserError, option
-from adml.tracking.store import Store
+from adml.errors import UserError, did_you_mean, option
+from adml.tracking import views
+from adml.tracking.registry import Registry
+from adml.tracking.runs import SCOPE
+from adml.tracking.store import Store, every
 
 HOST = "127.0.0.1"
 
@@ -24,10 +28,24 @@ def require_free(port: int) -> None:
         ) from None
 
 
-def ui(store: Store, port: int, announce: Callable[[str], object]) -> None:
-    """Start MLflow's UI, and announce the newest experiment's run table: the front page hides the runs."""
-    newest = store.connect().search_experiments(order_by=["creation_time DESC"], max_results=1)[0]
-    table = f"/#/experiments/{newest.experiment_id}/runs?workflowType=machine_learning"
+def _run_table(store: Store, cohort: str | None) -> str:
+    """The address of a cohort's models, or of those of the cohort that was last worked on."""
+    registry = Registry(store, create=False)
+    by_id = {each.experiment_id: each.name for each in every(registry.client.search_experiments)}
+    named = [key for key, name in by_id.items() if cohort in (None, name)]
+    newest = named and registry.client.search_runs(named, f"tags.`{SCOPE[0]}` != ''", max_results=1)
+    if not newest and cohort:
+        raise UserError(f"The store has no cohort '{cohort}'.{did_you_mean(cohort, by_id.values())}")
+    if not newest:
+        raise UserError("The store has no runs yet. Use `adml run` first.")
+    experiment_id = newest[0].info.experiment_id
+    registry.mark_champion(f"{by_id[experiment_id]}-classifier")  # its alias may have been moved by hand
+    return views.refresh(registry.client, experiment_id)
+
+
+def ui(store: Store, cohort: str | None, port: int, announce: Callable[[str], object]) -> None:
+    """Start MLflow's UI, and announce a run table's address: the front page hides the runs."""
+    table = _run_table(store, cohort)
     if (uri := store.uri).startswith("http"):
         announce(uri.rstrip("/") + table)
         return
@@ -36,7 +54,8 @@ def ui(store: Store, port: int, announce: Callable[[str], object]) -> None:
     options = ["--backend-store-uri", uri, "--registry-store-uri", store.registry_uri]
     options += ["--no-serve-artifacts", "--workers", "1"]
     command = [sys.executable, "-m", "mlflow", "ui", *options, "--host", HOST, "--port", str(port)]
-    server = psutil.Popen(command, env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+    unused = dict.fromkeys(("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "MLFLOW_ENABLE_AI_GATEWAY"), "false")
+    server = psutil.Popen(command, env=os.environ | unused, stdout=subprocess.DEVNULL)  # a line per request
     try:
         while server.poll() is None and not _answers(port):
             time.sleep(0.2)

@@ -52,11 +52,11 @@ class Study:
 
     @property
     def chosen(self) -> Trial | None:
-        """The best of the trials that beat the first by more than noise would, or else the first."""
-        complete = [trial for trial in self.trials if trial.state == "complete"]
-        if complete and (first := complete[0]).number == 0:
-            complete = [t for t in complete if t.scores[-1].clearly_beats(first.scores[-1])] or [first]
-        return min(complete, key=lambda trial: trial.scores[-1].loss, default=None)
+        return _choice(self.trials)
+
+    def choices(self) -> list[Trial | None]:
+        """What the choice was after each trial."""
+        return [_choice(self.trials[: n + 1]) for n in range(len(self.trials))]
 
     def ask(self) -> Trial:
         """First the model as it stands; then the choice so far, with one group of settings drawn anew."""
@@ -154,6 +154,14 @@ class Study:
         )
         frozen.datetime_start = datetime.fromtimestamp(trial.started)
         return frozen
+
+
+def _choice(trials: Sequence[Trial]) -> Trial | None:
+    """The best of the trials that beat the first by more than noise would, or else the first."""
+    complete = [trial for trial in trials if trial.state == "complete"]
+    if complete and (first := complete[0]).number == 0:
+        complete = [t for t in complete if t.scores[-1].clearly_beats(first.scores[-1])] or [first]
+    return min(complete, key=lambda trial: trial.scores[-1].loss, default=None)
 
 
 def _read(frozen: FrozenTrial) -> Trial:

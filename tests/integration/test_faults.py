@@ -38,10 +38,8 @@ def query(folder, sql):
 
 
 def finished_steps(folder):
-    sql = "SELECT value FROM tags JOIN runs USING (run_uuid) WHERE key = 'adml.key' AND status = 'FINISHED'"
-    with suppress(sqlite3.OperationalError):
-        return Counter(query(folder, f"{sql} AND name LIKE '% · %'"))
-    return Counter()
+    """Each stored step, with the time at which it was written."""
+    return {path: path.stat().st_mtime_ns for path in folder.glob("mlruns/*/*/artifacts/*/*-*.safetensors")}
 
 
 def alive(process):
@@ -65,7 +63,7 @@ def test_a_run_killed_again_and_again_resumes_to_the_same_scores(tmp_path, monke
         (signal.SIGKILL, lambda: len(finished_steps(killed)) >= 14),
         (
             signal.SIGKILL,
-            lambda: list(killed.glob("mlruns/*/*/artifacts/model")) and len(finished_steps(killed)) >= 23,
+            lambda: list(killed.glob("mlruns/*/*/artifacts/model")) and len(finished_steps(killed)) >= 21,
         ),
     ]
     for how, when in moments:
@@ -77,9 +75,12 @@ def test_a_run_killed_again_and_again_resumes_to_the_same_scores(tmp_path, monke
         assert process.wait() != 0, (how, process.stderr.read())
         wait_until(lambda workers=workers: not any(map(alive, workers)))
         assert how == signal.SIGKILL or "Traceback" not in process.stderr.read()
+    *kept, _ = sorted(
+        finished_steps(killed).items(), key=lambda item: item[1]
+    )  # the last may be half written
     resumed = json.loads(finish(killed, "adml", "run", *study, "--json"))
 
-    assert set(finished_steps(killed).values()) == {1}
+    assert dict(kept).items() <= finished_steps(killed).items()
     assert query(killed, "SELECT name FROM runs WHERE status = 'RUNNING'") == []
     assert Counter(query(killed, "SELECT name FROM model_versions")).total() == 4
     assert len(query(killed, "SELECT name FROM registered_models")) == 3

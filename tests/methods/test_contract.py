@@ -14,6 +14,7 @@ from adml.errors import UserError
 from adml.evaluation.metrics import auc
 from adml.methods import catalog
 from adml.models import state
+from adml.models.steps import in_order
 from tests.support import CLASSES, quick, subjects
 
 pytestmark = pytest.mark.parametrize("method", catalog.CATALOG)
@@ -105,3 +106,9 @@ def test_its_docstring_names_its_parameters_and_its_example_runs(method):
     }
     exec(example.source, names)
     assert names["model"].predict(NEW).shape == (90,)
+
+
+def test_a_method_says_what_it_is_and_what_its_steps_do(method):
+    model = quick(method)
+    assert len(model.in_plain_words()) > 40 and "about" in vars(type(model))
+    assert all(step.settings.in_words() for step in in_order(model.outputs()) if method != "majority")

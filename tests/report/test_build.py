@@ -1,20 +1,19 @@
 import html
 import json
-import os
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from adml.report.build import write_report
 from adml.report.sections.clinical import clinical
 from adml.report.sections.comparison import against_best
 from adml.report.sections.summary import summary
+from tests.browser import browser_page
 
 MEASURE = """
 <script>
@@ -58,20 +57,14 @@ def table(folder, name):
 
 
 def test_a_browser_shows_every_figure_with_nothing_clipped_or_overlapping(crowded, tmp_path):
-    if not (browser := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
     folder, _ = crowded
-    figures = [path.read_text("utf-8") for path in (folder / "figures").iterdir()]
+    figures = [path.read_text("utf-8") for path in (folder / "figures").glob("*.svg")]
     frame = f'<iframe width=920 srcdoc="{html.escape((folder / "report.html").read_text("utf-8"))}"></iframe>'
     inline = "".join(svg[svg.index("<svg") :] for svg in figures)
     (tmp_path / "page.html").write_text(f"<meta charset=utf-8>{frame}{inline}{MEASURE}", "utf-8")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    quiet += ["--disable-quic", "--no-first-run", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
-    command = [browser, "--headless", *quiet, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-    dom = subprocess.run(
-        [*command, (tmp_path / "page.html").as_uri()], capture_output=True, timeout=120, check=True
-    )
-    seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom.stdout.decode(), re.S)[1]))
+    with browser_page() as page:
+        page.goto((tmp_path / "page.html").as_uri())
+        seen = json.loads(page.locator("body").text_content())
     assert seen["faults"] == []
     assert seen["images"] == len(figures) == 11
     for name in ("<b>x</b>", "<script>AD", "Site: <i>north</i>", "$\\frac$ & {c}", "is simulated"):
@@ -81,11 +74,32 @@ def test_a_browser_shows_every_figure_with_nothing_clipped_or_overlapping(crowde
 def test_the_files_hold_no_id_no_failed_number_and_no_link_to_elsewhere(crowded):
     folder, metrics = crowded
     assert np.isfinite(list(metrics.values())).all()
-    for path in folder.rglob("*.*"):
+    for path in set(folder.rglob("*.*")) - {*folder.rglob("*.pdf"), *folder.rglob("*.png")}:
         text = re.sub('base64,[^"]*', "", path.read_text("utf-8"))
         assert not re.search(r"SECRET|\bnan\b|\binf\b|\bNone\b", text), path.name
-    links = re.findall('(?:src|href)="(.{5})', (folder / "report.html").read_text("utf-8"))
-    assert set(links) == {"data:", "#sect"}
+    links = re.findall('(?:src|href)="(?!data:|#section)([^"]*)', (folder / "report.html").read_text("utf-8"))
+    assert len(links) > 40 and all((folder / link).is_file() for link in links)
+
+
+def test_every_figure_is_also_a_pdf_and_a_png_of_300_dpi(crowded):
+    for svg in (crowded[0] / "figures").glob("*.svg"):
+        assert svg.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+        assert Image.open(svg.with_suffix(".png")).info["dpi"] == pytest.approx((300, 300), abs=0.1)
+
+
+def test_the_first_figure_shows_the_number_that_ranks_and_roc_legends_the_pooled_one(make_evidence, tmp_path):
+    evidence = make_evidence({"a": ("mffgcn", 1), "b": ("svm", 1.1), "c": ("logistic", 0.9)}, n_people=60)
+    write_report(tmp_path, evidence)
+
+    def shown(name):
+        return re.findall(
+            r">(0\.\d{3}) \(0\.\d{3}, [01]\.\d{3}\)<", (tmp_path / "figures" / name).read_text("utf-8")
+        )
+
+    y, risks = evidence.y, [model.probabilities[0, :, 1] for model in evidence.ranked]
+    means = [f"{np.mean([roc_auc_score(y[f.test], p[f.test]) for f in evidence.folds]):.3f}" for p in risks]
+    assert shown("auc.svg") == means == sorted(means, reverse=True)
+    assert shown("roc.svg") == [f"{roc_auc_score(y, p):.3f}" for p in risks] != means
 
 
 def test_every_model_is_in_the_tables_and_keeps_one_colour(crowded):
@@ -126,13 +140,20 @@ def test_perfect_constant_and_identical_models_give_exact_values(make_evidence, 
 @pytest.mark.parametrize(
     ("models", "phrase"),
     [
-        ({"net": ("mffgcn", 3), "plain": ("svm", 0.3)}, "baseline is plain.* The two differ significantly"),
+        (
+            {"net": ("mffgcn", 3), "plain": ("svm", 0.3)},
+            r"simple baseline \(plain\). The two differ significantly",
+        ),
         ({"net": ("mffgcn", 1), "plain": ("svm", 1)}, "do not differ significantly"),
         (
             {"net": ("mffgcn", 0.5), "plain": ("svm", 3)},
-            "plain, a simple baseline.* reliance are about net",
+            "examines net.* highest AUC here is that of plain",
         ),
-        ({"a": ("gcn", 0), "b": ("gat", 0)}, "not clearly better than chance.* No simple baseline"),
+        (
+            {"net": ("mffgcn", 1), "logistic": ("logistic", 1), "svm": ("svm", 3)},
+            "for logistic regression. The",
+        ),
+        ({"a": ("gcn", 0), "b": ("gat", 0)}, "No simple baseline.* not clearly better than chance"),
     ],
 )
 def test_the_summary_says_what_the_numbers_say(models, phrase, make_evidence):

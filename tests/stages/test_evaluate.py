@@ -15,7 +15,7 @@ from adml.data.csv_output import csv_text
 from adml.data.load import load_cohort
 from adml.engine.experiment import Experiment
 from adml.engine.plan import read_plan
-from adml.engine.recording import register
+from adml.engine.records.versions import register
 from adml.engine.results import predictions
 from adml.engine.workers import Workers
 from adml.errors import UserError

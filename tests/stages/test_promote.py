@@ -172,7 +172,9 @@ def test_a_version_added_by_hand_is_named_and_can_be_replaced(study):
     client.set_registered_model_alias(
         own.name, "champion", client.create_model_version(own.name, source).version
     )
-    assert "added by hand (version 2), was not scored by adml" in answer("promote", *study)["reason"]
+    assert (
+        "added by hand (version 2), has no run in which adml scored it" in answer("promote", *study)["reason"]
+    )
     assert answer("promote", *study, "--force")["champion"]["version"] == 1
     assert answer("promote", *study, "--rollback")["champion"]["version"] == 2
 
@@ -186,8 +188,8 @@ def test_the_generator_and_encoders_follow_their_classifier(folder):
     answer("promote", *study)
     for kind in ("generator", "encoder"):
         behind = aliased(name=f"clinic-{kind}")
-        assert behind.number == 2 and "mmd/AD" in behind.tags
-        assert behind.uri in aliased().card and behind.run_id in aliased().card
+        assert behind.number == 2 and "floor" in behind.card
+        assert behind.link(behind.uri) in aliased().card and behind.run_id in behind.card
 
 
 def test_there_is_a_generator_to_sample_from_when_the_champion_has_none(folder):

@@ -16,6 +16,7 @@ from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from sklearn.metrics import roc_auc_score
 
 from adml.methods.baselines.linear import LogisticClassifier
+from adml.tracking.runs import Runs
 from adml.tracking.store import Store
 from tests.support import (
     QUICK_FUSION,
@@ -35,23 +36,32 @@ def runs(name="clinic"):
     return client.search_runs([client.get_experiment_by_name(name).experiment_id])
 
 
-def steps():
-    return Counter(run.data.tags["adml.step"] for run in runs() if "adml.step" in run.data.tags)
+@pytest.fixture
+def steps(monkeypatch):
+    """Gives how often each step has been fitted and stored."""
+    stored, put = Counter(), Runs.put
+
+    def counted(self, record, name, data):
+        stored[Path(name).name.partition("-")[0]] += 1
+        put(self, record, name, data)
+
+    monkeypatch.setattr(Runs, "put", counted)
+    return stored.copy
 
 
 def versions():
     return Counter(version.name for version in Store().connect().search_model_versions())
 
 
-def test_stages_build_on_each_other_and_nothing_is_done_twice(folder):
+def test_stages_build_on_each_other_and_nothing_is_done_twice(folder, steps):
     study = write_study(folder)
     made = answer("synthesize", *study)["models"]["graph_fusion"]
     assert steps() == {"generator": 3}
     embedded = answer("pretrain", *study)["models"]["graph_fusion"]
     for distance in ("mmd", "frechet", "energy", "ks"):
         for name in (f"{distance}/AD", f"{distance}_floor/CN"):
-            assert np.isfinite(made[name]) and made[name] != embedded[name]
-    assert len(Store().connect().get_metric_history(embedded["run_id"], "encoders/loss/table")) == 4
+            assert np.isfinite(made[name]) and made[name] != embedded[f"embedding_{name}"]
+    assert len(Store().connect().get_metric_history(embedded["run_id"], "curves/loss/table")) == 4
 
     first = answer("run", *study)
     assert first["cohort"]["classes"] == {"CN": 60, "AD": 60}
@@ -64,10 +74,10 @@ def test_stages_build_on_each_other_and_nothing_is_done_twice(folder):
     assert Path(first["report"]).is_file()
     assert set(steps().values()) == {3}  # two folds and all subjects; logistic is also a teacher
     assert versions() == {"clinic-generator": 1, "clinic-encoder": 1, "clinic-classifier": 2}
-    by_fold = Store().connect().get_metric_history(first["models"]["graph_fusion"]["run_id"], "by_fold/auc")
-    assert np.mean([point.value for point in by_fold]) == pytest.approx(
-        first["models"]["graph_fusion"]["auc"]
+    by_fold = pd.read_csv(
+        Store().connect().download_artifacts(first["models"]["graph_fusion"]["run_id"], "folds.csv")
     )
+    assert by_fold["auc"].mean() == pytest.approx(first["models"]["graph_fusion"]["auc"])
 
     before = len(runs()), versions()
     second = answer("run", *study)
@@ -81,7 +91,7 @@ def test_stages_build_on_each_other_and_nothing_is_done_twice(folder):
     assert steps() - fitted == {"head": 3}
 
 
-def test_a_stack_reuses_its_parts(folder):
+def test_a_stack_reuses_its_parts(folder, steps):
     stack = {"methods": ["graph_fusion", "logistic", "boosting"]}
     models = {"graph_fusion": QUICK_FUSION, "stacked_fusion": stack}
     found = answer(

@@ -107,7 +107,7 @@ def test_trials_reuse_upstream_steps_and_only_the_choice_is_stored(fusion):
     assert [len(fit.fitted) for fit in first] == [3, 2, 1, 1]  # defaults, encoders, head, head
     assert [len(fit.known) for fit in first] == [0, 1, 1, 1]
     heads = [list(fit.fitted)[-1] for fit in first]
-    assert sum(experiment.runs.find(key) is not None for key in heads) == 1
+    assert sum(any(experiment.store.database.parent.rglob(f"head-{key}.*")) for key in heads) == 1
 
 
 def test_workers_get_no_test_rows(fusion):

@@ -118,6 +118,7 @@ def _as_described(
         raise UserError(
             f"Modality '{name}' has no columns: they are left out, or an earlier modality took them."
         )
+    modality = replace(modality, measure=spec.measure)
     if spec.domains:
         domains = {domain: matching(names, modality.nodes) for domain, names in spec.domains.items()}
         modality = replace(modality, domains={domain: nodes for domain, nodes in domains.items() if nodes})

@@ -82,7 +82,10 @@ def _oasis(three_classes: bool) -> dict:
         "classes": three if three_classes else two,
         # With the young among the controls, age alone would separate the classes.
         "include": {"Age": {"min": 60}},
-        "modalities": {"mri": {"atlas": "dkt62"}, "clinical": {"domains": domains}},
+        "modalities": {
+            "mri": {"atlas": "dkt62", "measure": "cortical thickness"},
+            "clinical": {"domains": domains},
+        },
         "credit": "Data were provided by OASIS-1: Cross-Sectional: Principal Investigators: D. Marcus, "
         "R. Buckner, J. Csernansky, J. Morris; P50 AG05681, P01 AG03991, P01 AG026276, R01 AG021910, "
         "P20 MH071616, U24 RR021382. Marcus et al. 2007, doi:10.1162/jocn.2007.19.9.1498; thickness by "

@@ -23,6 +23,12 @@ class Dense(Training):
     dropout: Rate = 0.3
     weight_decay: NonNegative = 0.01
 
+    def in_words(self) -> str:
+        return (
+            f"A network of depth {self.depth} and width {self.width} was trained by "
+            f"{self.schedule_in_words()}."
+        )
+
 
 def _network(kind: str, settings: Dense, shape: State) -> nn.Module:
     hidden = [settings.width] * settings.depth
@@ -60,6 +66,7 @@ class EarlyFusionClassifier(Classifier):
     """
 
     network: Dense = default(Dense())
+    about = "A neural network that reads all of a patient's measures at once."
     kind = "early_fusion"
 
     family: ClassVar[Family] = "fusion"
@@ -89,6 +96,7 @@ class LateFusionClassifier(EarlyFusionClassifier):
     >>> model = LateFusionClassifier().set_params(network__width=64).fit(X, y)
     """
 
+    about = "A neural network for each kind of test, whose findings are joined at the end."
     kind = "late_fusion"
 
 
@@ -107,6 +115,9 @@ class ResNetClassifier(EarlyFusionClassifier):
     >>> model = ResNetClassifier().set_params(network__depth=3).fit(X, y)
     """
 
+    about = (
+        "A deeper neural network on all of a patient's measures, in which each layer refines the one before."
+    )
     kind = "resnet"
 
     family = "network"

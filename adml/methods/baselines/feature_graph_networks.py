@@ -29,6 +29,12 @@ class FeatureGraphTraining(Training):
     weight_decay: NonNegative = 0.01
     patience: Count | None = 8
 
+    def in_words(self) -> str:
+        return (
+            f"A network of width {self.width} on the graph of the features was trained by "
+            f"{self.schedule_in_words()}."
+        )
+
 
 def _network(kind: str, settings: FeatureGraphTraining, graphs: list[State], n_classes: int) -> nn.Module:
     from adml.nn.graph_classifiers import ENCODERS, GraphClassifier  # PyG takes seconds to import
@@ -75,6 +81,10 @@ class MagnetClassifier(Classifier):
     """
 
     network: FeatureGraphTraining = default(FeatureGraphTraining())
+    about = (
+        "Reads each kind of test as a network of related measures, and learns how much weight each kind "
+        "deserves."
+    )
     kind = "magnet"
 
     family: ClassVar[Family] = "fusion"
@@ -111,6 +121,7 @@ class GraphUNetClassifier(MagnetClassifier):
     >>> model = GraphUNetClassifier().set_params(network__width=8).fit(X, y)
     """
 
+    about = "Reads a patient's measures as one network of related measures, at a fine and a coarse level."
     kind = "graph_unet"
 
     family = "network"
@@ -133,6 +144,10 @@ class SAGPoolClassifier(MagnetClassifier):
     """
 
     network: FeatureGraphTraining = default(FeatureGraphTraining(width=32, lr=0.005, patience=12))
+    about = (
+        "Reads a patient's measures as one network of related measures, and keeps the parts that seem to "
+        "matter most."
+    )
     kind = "sagpool"
 
     family = "network"

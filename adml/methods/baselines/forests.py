@@ -26,6 +26,12 @@ class Boosting(Settings):
     feature_share: Fraction = 0.3
     patience: Count = 30
 
+    def in_words(self) -> str:
+        return (
+            f"Gradient boosting grew up to {self.rounds} trees of depth {self.depth}, and was stopped early "
+            "on the inner validation subjects."
+        )
+
 
 class BoostingState(FlatTrees):
     curves: dict[str, list[float]]
@@ -54,6 +60,9 @@ class ExtraTrees(Settings):
     leaf_size: Count = 3
     feature_share: Fraction = 0.6
     rows: Count = 3000  # of a larger cohort, each tree draws this many
+
+    def in_words(self) -> str:
+        return f"A forest of {self.trees} extremely randomised trees was grown, to a depth of {self.depth}."
 
 
 def fit_extra_trees(split: Split, settings: ExtraTrees) -> FlatTrees:
@@ -88,6 +97,7 @@ class BoostingClassifier(Classifier):
 
     learner: Boosting = default(Boosting())
 
+    about = "Adds up many small decision trees, each of which corrects the mistakes of those before it."
     family = "simple"
     search_space = {
         "learner": {
@@ -123,6 +133,7 @@ class ExtraTreesClassifier(Classifier):
 
     learner: ExtraTrees = default(ExtraTrees())
 
+    about = "Lets many decision trees with random cut-offs vote."
     family = "simple"
     search_space = {
         "learner": {

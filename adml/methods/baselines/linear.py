@@ -63,6 +63,12 @@ class Logistic(Settings):
     l1_ratio: Annotated[float, Field(ge=0, le=1)] = 0.8
     C: Strengths = (0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.5, 5.0)
 
+    def in_words(self) -> str:
+        return (
+            f"Logistic regression with an elastic-net penalty (L1 share {self.l1_ratio:.2g}) was fitted at "
+            f"up to {len(self.C)} strengths, which were averaged by their inner validation likelihood."
+        )
+
 
 def fit_logistic(split: Split, settings: Logistic) -> LinearState:
     model = LogisticRegression(
@@ -101,6 +107,10 @@ class LogisticClassifier(Classifier):
 
     learner: Logistic = default(Logistic())
 
+    about = (
+        "Logistic regression: a weighted sum of the measures, with small and doubtful weights shrunk "
+        "towards zero."
+    )
     family = "simple"
     search_space = {"learner": {"l1_ratio": evenly(0, 1)}}
 
@@ -124,6 +134,9 @@ class MajorityClassifier(Classifier):
 
     decide: Decide = "likeliest"  # weighed equally, all classes tie
 
+    about = (
+        "Gives everyone the same answer, the classes' shares in training. It shows what no skill looks like."
+    )
     family = "simple"
 
     def steps(self) -> tuple[Step, ...]:

@@ -24,6 +24,10 @@ class SVM(Settings):
     C: Strengths = (0.5, 1.5, 5.0, 15.0)
     relevance: NonNegative = 0.0  # stretch each feature by its correlation with the label, to this power
 
+    def in_words(self) -> str:
+        stretched = ", on features weighted by their correlation with the label" * bool(self.relevance)
+        return f"A support vector machine with a radial kernel was fitted{stretched}."
+
 
 def _kernel(x: np.ndarray) -> np.ndarray:
     """In the double precision that libsvm wants, and a block at a time, so that it exists only once."""
@@ -88,6 +92,10 @@ class SVMClassifier(Classifier):
     learner: SVM = default(SVM())
     scores_against_rows: ClassVar[bool] = True
 
+    about = (
+        "Draws a smooth boundary between the classes, and judges by which side of it a patient lies on, "
+        "and how far."
+    )
     family = "simple"
     search_space = {"learner": {"gamma": log_scale(0.02, 4)}}
 
@@ -116,3 +124,8 @@ class WeightedSVMClassifier(SVMClassifier):
     """
 
     learner: SVM = default(SVM(relevance=1.0, C=(2.0,)))
+
+    about = (
+        "Draws a smooth boundary between the classes, giving more say"
+        " to the measures that differ most between them."
+    )

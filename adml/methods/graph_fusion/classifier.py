@@ -41,6 +41,10 @@ class GraphFusionClassifier(Classifier):
     encoder: Encoder = default(Encoder())
     head: Head = default(Head())
 
+    about = (
+        "Practises on thousands of synthetic subjects, learning how the measures within each kind of test "
+        "relate, and then combines the kinds of test on the real subjects."
+    )
     family = "fusion"
     stage = "fuse"
     search_space = {

@@ -57,6 +57,20 @@ class Encoder(Training):
     patience: None = None  # no real subject is held out from pretraining to stop on
     anneal: bool = True
 
+    def in_words(self) -> str:
+        each = (
+            f"Each modality had a Graph Transformer of width {self.width}, depth {self.layers} and "
+            f"{self.heads} heads."
+        )
+        if self.rows == "none":
+            return f"{each} They were left untrained."
+        rows = {"synthetic": "synthetic subjects", "real": "real rows", "jittered": "jittered real rows"}
+        taught = f", labelled by {', '.join(self.teachers)}," * (self.labels == "teacher")
+        return (
+            f"{each} They were pretrained on {self.samples:,} {rows[self.rows]}{taught} by "
+            f"{self.schedule_in_words()}."
+        )
+
     def teaching(self) -> list[Classifier]:
         """The methods that label the pretraining rows, each with its defaults."""
         if self.labels == "own" or self.rows == "none":

@@ -1,5 +1,6 @@
 """The class-conditional diffusion model that makes synthetic subjects."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self, TypedDict
 
 import numpy as np
@@ -15,7 +16,7 @@ from adml.models.runtime import limited, seeded
 from adml.models.settings import Count, NonNegative, Positive, configurable, default
 from adml.models.state import State
 from adml.models.steps import Rows, Split, Step
-from adml.models.training import Training, restored, weights
+from adml.models.training import Training, restored, share_of_fits, weights
 from adml.nn import diffusion
 from adml.nn.training import train
 
@@ -40,6 +41,24 @@ class Generator(Training):
     lr: Positive = 6e-3
     weight_decay: NonNegative = 0.01
     patience: Count | None = 50
+
+    def in_words(self) -> str:
+        copula = "a Gaussian copula with each class's own marginals"
+        model = {
+            "gaussian": copula,
+            "plain": "a denoising diffusion network on normal scores",
+            "residual": f"{copula}, and a denoising diffusion network for what that misses",
+        }[self.denoiser]
+        return f"Synthetic subjects came from {model}."
+
+    def surprise(self, metrics: Mapping[str, float]) -> str:
+        if (kept := metrics.get("network_kept", 1)) == 1:
+            return ""
+        return (
+            f"In {share_of_fits(1 - kept)}, the diffusion network did no better than the Gaussian copula on "
+            "inner validation subjects and was discarded, so the synthetic subjects came from the copula "
+            "alone."
+        )
 
 
 class GeneratorState(TypedDict, total=False):

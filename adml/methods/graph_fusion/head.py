@@ -1,5 +1,6 @@
 """The network that fuses the frozen embeddings, fitted on real subjects."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NotRequired
 
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from adml.methods.graph_fusion.encoders import Encoders, EncodersState, embed
 from adml.models.settings import Count, NonNegative, Positive, Rate, configurable
 from adml.models.steps import Split
-from adml.models.training import NetworkState, Training, fit_network, restored, weights
+from adml.models.training import NetworkState, Training, fit_network, restored, share_of_fits, weights
 from adml.nn.layers import mlp
 
 
@@ -23,6 +24,21 @@ class Head(Training):
     # Departs from the paper: the head starts from what pretraining found, and learns a correction to it.
     warm_start: bool = True
     fine_tune: bool = False  # train the encoders along with the head, which the paper leaves to future work
+
+    def in_words(self) -> str:
+        start = ", starting from a linear readout of the pretraining labels," * self.warm_start
+        return (
+            f"A network on the {'fine-tuned' if self.fine_tune else 'frozen'} embeddings{start} was trained "
+            f"on the real subjects by {self.schedule_in_words()}."
+        )
+
+    def surprise(self, metrics: Mapping[str, float]) -> str:
+        if (kept := metrics.get("network_kept", 1)) == 1:
+            return ""
+        return (
+            f"In {share_of_fits(1 - kept)}, training the head on real subjects did not help, so it kept the "
+            "linear readout from pretraining."
+        )
 
 
 class HeadNetwork(nn.Module):
@@ -50,6 +66,7 @@ def _zeroed(layer: nn.Module) -> nn.Module:
 
 class HeadState(NetworkState):
     classes: int
+    metrics: NotRequired[dict[str, float]]
     encoders: NotRequired[dict[str, np.ndarray]]  # their weights, with `fine_tune`
 
 
@@ -66,7 +83,8 @@ def fit_head(split: Split, settings: Head, pretrained: EncodersState) -> HeadSta
         _zeroed(head.classify[-1])
     if not settings.fine_tune:
         state = fit_network(replace(split, train=train, validation=validation), head, settings)
-        return {**state, "classes": split.n_classes}
+        kept = float(any(parameter.any() for parameter in head.classify[-1].parameters()))
+        return {**state, "classes": split.n_classes, "metrics": {"network_kept": kept}}
     curves = fit_network(split, nn.Sequential(encoders.requires_grad_(), head), settings)["curves"]
     return {
         "weights": weights(head),

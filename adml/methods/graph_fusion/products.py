@@ -18,7 +18,7 @@ class GeneratorProduct(Sampler):
     kind: str = "generator"
     stage: str = "synthesize"
     space: str = "features"
-    caution: str = "Synthetic subjects are not anonymous."
+    about: str = "Makes synthetic subjects of each class. They are not anonymous."
 
     def sample(self, fit: Fit, index: int, n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         (state,) = fit.data.states(self.steps, index, fit.cache)
@@ -49,10 +49,13 @@ class EncoderProduct(Product):
     kind: str = "encoder"
     stage: str = "pretrain"
     space: str = "embedding"
+    prefix: str = "embedding_"
+    about: str = "Turns each modality of a subject into a short list of numbers, its embedding."
 
     def evaluate(self, fit: Fit) -> FoldResult:
         result, (*generating, encoders) = super().evaluate(fit), self.steps
         for step in generating:
             embed = on_arrays(Encoders(fit.data.states([encoders], 0, fit.cache)[0]))
-            result["metrics"] |= GeneratorProduct((step,)).distances(fit, embed)
+            distances = GeneratorProduct((step,)).distances(fit, embed)
+            result["metrics"] |= {self.prefix + name: value for name, value in distances.items()}
         return result

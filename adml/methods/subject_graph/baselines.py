@@ -88,6 +88,10 @@ class GCNClassifier(Classifier):
     """
 
     network: GraphTraining = default(GraphTraining())
+    about = (
+        "Averages a patient's measures with those of the most similar training subjects, and judges by "
+        "the result."
+    )
     kind = "gcn"
     scores_against_rows: ClassVar[bool] = True
 
@@ -126,6 +130,10 @@ class GATClassifier(GCNClassifier):
     >>> model = GATClassifier().set_params(network__degree=10).fit(X, y)
     """
 
+    about = (
+        "Averages a patient's measures with those of the most similar training subjects, learning which "
+        "of them to heed."
+    )
     kind = "gat"
 
 
@@ -146,4 +154,5 @@ class DirGNNClassifier(GCNClassifier):
     """
 
     network: GraphTraining = default(GraphTraining(epochs=60, patience=None, anneal=True, weight_decay=3.0))
+    about = "Uses both the subjects whom a patient resembles most, and those who resemble the patient most."
     kind = "dirgnn"

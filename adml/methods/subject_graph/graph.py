@@ -42,6 +42,15 @@ class GraphTraining(Training):
     patience: Count | None = 40
     weight_decay: NonNegative = 0.01
 
+    def in_words(self) -> str:
+        linked = (
+            f"their {self.degree} nearest" if self.graph == "nearest" else f"{self.degree} others on average"
+        )
+        return (
+            f"Subjects were linked to {linked}, and a graph network of width {self.width} was trained by "
+            f"{self.schedule_in_words()}. A test subject was linked to no other test subject."
+        )
+
 
 def fit_graph(points: Points, kind: Kind, degree: int) -> State:
     """The linking rule, and the "links" among the points: (2, edges), receivers then senders."""

@@ -53,6 +53,14 @@ class Maps(Settings):
     # Each feature is scaled by its correlation ratio with the class, to this power.
     relevance: NonNegative = 1.0
 
+    def in_words(self) -> str:
+        weighted = ", on features weighted by their correlation with the label" * bool(self.relevance)
+        return (
+            f"Diffusion maps of {self.dimensions} dimensions were built at "
+            f"{' and '.join(map(str, self.neighbours))} neighbours{weighted}; new subjects were placed on "
+            "them by the Nyström extension."
+        ) * bool(self.neighbours)
+
 
 @configurable
 class Network(GraphTraining):
@@ -229,6 +237,10 @@ class MFFGCNClassifier(Classifier):
     network: Network = default(Network())
     scores_against_rows: ClassVar[bool] = True
 
+    about = (
+        "Places a patient among similar subjects, at several scales of similarity, and weighs their "
+        "measures together with the patient's own."
+    )
     family: ClassVar[Family] = "fusion"
     stage = "mffgcn"
     search_space = {
@@ -280,6 +292,10 @@ class DMGCNClassifier(MFFGCNClassifier):
         Network(metric=False, features=False, root=False, penalty=0.0, **GraphTraining().get_params())
     )
 
+    about = (
+        "Places a patient on one map of which subjects are alike, and judges by the patient's "
+        "neighbourhood on it."
+    )
     family = "network"
     stage = "baselines"
     search_space = {

@@ -45,6 +45,19 @@ class Preprocessing(Settings):
     clip: Positive | None = 4.0
     combat: bool = False
 
+    def in_words(self) -> str:
+        harmonised = (
+            "Sites were harmonised by ComBat (Johnson et al. 2007), without the label, keeping the effects "
+            "of age and sex, and leaving demographics and test scores alone. "
+        ) * self.combat
+        within = "Regions were standardised within each subject. " * self.per_subject
+        clipped = f" and clipped at {self.clip:g} standard deviations" if self.clip else ""
+        filled = {"median": "the training median", "knn": "the mean of the 5 nearest training subjects"}
+        return (
+            f"{harmonised}{within}Categories became indicators, numbers were standardised{clipped}, and "
+            f"blanks were filled with {filled[self.imputation]}."
+        )
+
 
 class PreprocessorState(TypedDict, total=False):
     """`Preprocessor.fit` fills it in from the top."""

@@ -30,7 +30,7 @@ class Comparison(NamedTuple):
 Comparisons = dict[tuple[Predictions, Predictions], Comparison]
 
 
-def _compare(evidence: Evidence, pairs: Iterable[tuple[Predictions, Predictions]]) -> Comparisons:
+def compare(evidence: Evidence, pairs: Iterable[tuple[Predictions, Predictions]]) -> Comparisons:
     pairs, people = list(pairs), evidence.cohort.groups
     ratio = float(np.mean([len(set(people[f.test])) / len(set(people[f.train])) for f in evidence.folds]))
     rows = evidence.tested(evidence.best, repeat=0).row
@@ -59,7 +59,7 @@ def _compare(evidence: Evidence, pairs: Iterable[tuple[Predictions, Predictions]
 
 
 def against_best(evidence: Evidence) -> dict[Predictions, Comparison]:
-    by_pair = _compare(evidence, [(evidence.best, other) for other in evidence.ranked[1:]])
+    by_pair = compare(evidence, [(evidence.best, other) for other in evidence.ranked[1:]])
     return {other: comparison for (_, other), comparison in by_pair.items()}
 
 
@@ -106,7 +106,7 @@ def _tables(evidence: Evidence, best: dict[Predictions, Comparison]) -> Iterator
             yield Table(
                 name, f"{evidence.best.label} against each other model. {caption}", ["Against", *shown], rows
             )
-    pairs = _compare(evidence, combinations(evidence.ranked, 2))
+    pairs = compare(evidence, combinations(evidence.ranked, 2))
     rows = [[a.label, b.label, *_columns(evidence, tests).values()] for (a, b), tests in pairs.items()]
     caption = f"Every pair of models. {counts} {adjusted}."
     yield Table("all_pairs", caption, ["Model", "Against", *header], rows, on_page=0)

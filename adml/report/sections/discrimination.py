@@ -1,6 +1,7 @@
 """How well each model tells the classes apart."""
 
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
@@ -9,13 +10,19 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from adml.evaluation.bootstrap import Interval
 from adml.evaluation.clinical import mean_rate, rate
 from adml.evaluation.metrics import confusion
-from adml.evaluation.selection import auc_interval
 from adml.report.document import Section
 from adml.report.evidence import MAX_DRAWN, Evidence, Tested
 from adml.report.figures import GUIDE, INK, WIDTH, Figure, colour, legend, line, panels, short, unit_square
-from adml.report.tables import Cell, Table, Undefined, defined
+from adml.report.tables import Cell, Table, Undefined, defined, with_ends
 
 NOT_TESTED = "No subject of a class was tested."
+INSET: dict[str, Any] = {
+    "fontsize": 7,
+    "title_fontsize": 7,
+    "labelspacing": 0.3,
+    "frameon": True,
+    "edgecolor": "none",
+}
 NO_SITE = Undefined("No site holds every class.")
 
 
@@ -40,7 +47,7 @@ def _overall(evidence: Evidence) -> Table:
         rows.append(
             [
                 model.label,
-                *([] if evidence.pooled else [evidence.auc(model)]),
+                *([] if evidence.pooled else [evidence.ranking_aucs[model]]),
                 evidence.pooled_aucs[model],
                 defined(rate(tested.decisions == tested.y, tested.person), NOT_TESTED),
                 defined(balanced, NOT_TESTED),
@@ -68,13 +75,9 @@ def _by_class(evidence: Evidence) -> Table:
     rows: list[list[Cell]] = []
     for model in evidence.ranked:
         for k, name in evidence.targets.items():
-            area = auc_interval(
-                (evidence.y == k).astype(int),
-                evidence.cohort.groups,
-                model.probabilities[..., [k, k]],
-                seed=evidence.seed,
+            rows.append(
+                [model.label, name, evidence.class_aucs[model, k], *_rates(evidence.tested(model), k)]
             )
-            rows.append([model.label, name, area, *_rates(evidence.tested(model), k)])
     header = ["Model", "Class", "AUC, pooled", "Sensitivity", "Specificity"]
     return Table(
         "discrimination_by_class",
@@ -87,9 +90,8 @@ def _by_class(evidence: Evidence) -> Table:
 
 def _curves(evidence: Evidence) -> Figure:
     n = len(evidence.targets)
-    canvas, axes = panels(2 * n, columns=2 if n == 1 or n > 4 else n, height=3.1 if n == 1 else 2.3)
-    pairs = zip(axes[::2], axes[1::2]) if n > 4 else zip(axes[:n], axes[n:])
-    for (k, name), (roc, recall) in zip(evidence.targets.items(), pairs):
+    canvas, axes = panels(2 * n, columns=2, height=3.3 if n == 1 else 2.9)
+    for (k, name), roc, recall in zip(evidence.targets.items(), axes[::2], axes[1::2]):
         for model in evidence.drawn:
             tested = evidence.tested(model)
             false, true, _ = roc_curve(tested.y == k, tested.p[:, k])
@@ -99,13 +101,18 @@ def _curves(evidence: Evidence) -> Figure:
             )
             # The curve's last point, a precision of 1 with nobody flagged, is a convention and no result.
             recall.step(sensitivity, [*precision[:-1], precision[-2]], where="post", **line(evidence, model))
+        areas = [with_ends(evidence.class_aucs[model, k]) for model in evidence.drawn]
+        roc.legend(list(roc.lines), areas, title="Pooled AUC", loc="lower right", **INSET)
         roc.plot([0, 1], [0, 1], **GUIDE)
         recall.axhline((evidence.y == k).mean(), **GUIDE)
-        titles = ("ROC", "Precision–recall") if evidence.binary else (short(name, 26),) * 2
+        titles = (
+            ("ROC", "Precision–recall") if evidence.binary else (f"ROC: {short(name, 26)}", short(name, 26))
+        )
         unit_square(roc, titles[0], "1 − specificity", "Sensitivity")
         unit_square(recall, titles[1], "Recall", "Precision")
     legend(canvas, axes[0].lines[:-1])
     caption = "ROC and precision–recall curves over all tested subjects. Grey lines are chance."
+    caption += " The legends give each ROC curve's area, with its 95% interval."
     return Figure.of(canvas, "roc", caption + evidence.drawn_note)
 
 

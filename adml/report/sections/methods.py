@@ -65,19 +65,25 @@ def _statistics(evidence: Evidence) -> Iterator[str]:
     yield f"Predictive values assume a prevalence of {percent(evidence.prevalence)}."
 
 
-def _fitting(model: Predictions) -> str:
-    n = model.settings["bagging.splits"]
-    members = (
-        f"averaged {n} members, fitted on inner folds"
-        if n > 1
-        else f"held out {percent(model.settings['bagging.share'])} of its training subjects"
-    )
-    imputation = {"median": "median", "knn": "nearest-neighbour"}[model.settings["preprocessing.imputation"]]
-    chosen = "calibration and a threshold" if model.settings["calibrate"] else "a threshold"
-    return (
-        f"The model {model.label} used {imputation} imputation and {members}; its inner validation subjects "
-        f"gave {chosen} for {percent(model.specificity)} specificity."
-    )
+def _models(evidence: Evidence) -> Iterator[str]:
+    """A paragraph for each model, the champion first. What an earlier one has said is not said again."""
+    told: dict[str, str] = {}  # sentence -> the model under which it stands
+    for model in sorted(evidence.ranked, key=lambda model: model is not evidence.champion):
+        shared = [f"{name} as in {told[text]}" for name, text in model.steps.items() if text in told]
+        sentences = [*model.steps.values(), *model.surprises.values(), model.preparation]
+        new = [text for text in sentences if text not in told]
+        new += [f"Further steps: {', '.join(shared)}."] * bool(shared)
+        new += _columns(model)
+        new += ["Its settings were chosen by a search within each fold's training subjects."] * model.tuned
+        if model.preparation in told:
+            new.append(f"Preprocessing and calibration were as for {told[model.preparation]}.")
+        told = dict.fromkeys(sentences, model.label) | told
+        yield f"{model.label}. {' '.join(new)}"
+
+
+def _columns(model: Predictions) -> list[str]:
+    keep, drop = (", ".join(model.settings[name]) for name in ("keep", "drop"))
+    return [f"It used only {keep}."] * bool(keep) + [f"It left out {drop}."] * bool(drop)
 
 
 def _tables(evidence: Evidence) -> list[Table]:
@@ -102,14 +108,11 @@ def methods(evidence: Evidence) -> Section:
         f"The analysis used adml {__version__} on Python {platform.python_version()} ({packages}), with seed "
         f"{evidence.seed}. The digest of the cleaned data is {evidence.cohort.digest}."
     )
-    sentences = (
-        _data(evidence),
-        _design(evidence),
-        _fitting(evidence.champion),
-        *_statistics(evidence),
-        software,
+    design, statistics = (
+        f"{_data(evidence)} {_design(evidence)}",
+        " ".join([*_statistics(evidence), software]),
     )
-    section = Section("Methods", [" ".join(sentences), *_tables(evidence)])
+    section = Section("Methods", [design, *_models(evidence), statistics, *_tables(evidence)])
     if evidence.cohort.credit:
         section.blocks.append(evidence.cohort.credit)
     return section

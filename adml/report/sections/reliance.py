@@ -11,6 +11,7 @@ from scipy.spatial import ConvexHull
 
 from adml.data.layout import Modality
 from adml.data.studies.atlas import atlas
+from adml.data.studies.regions import regions_of
 from adml.evaluation.importance import Importance
 from adml.report.document import Section
 from adml.report.evidence import Evidence, Reliance
@@ -74,6 +75,11 @@ def _views(regions: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         yield title, side
 
 
+def _measure(modality: Modality) -> str:
+    named = sorted({region.measure for region in regions_of(modality.columns).values()} - {""})
+    return modality.measure or " and ".join(named) or "value"
+
+
 def _brain(evidence: Evidence, name: str, modality: Modality, by_region: dict[str, Importance]) -> Figure:
     parcellation = atlas(str(modality.atlas))
     shifts = pd.Series({region: each.shift.value for region, each in by_region.items()})  # largest first
@@ -102,12 +108,16 @@ def _brain(evidence: Evidence, name: str, modality: Modality, by_region: dict[st
     dots = axes.scatter(drawn["u"], drawn["v"], drawn["size"], drawn["shift"], **look)
     axes.set(xlim=(0, everywhere["u"].max() + RIM), ylim=(-top, top + RIM), aspect="equal")
     axes.set_axis_off()
-    bar = canvas.colorbar(dots, ax=axes, location="bottom", shrink=0.4, aspect=30, pad=0, label=SHIFT)
+    measure = _measure(modality)
+    label = f"{SHIFT} when a region's {short(measure, 50)} is swapped"
+    bar = canvas.colorbar(dots, ax=axes, location="bottom", shrink=0.4, aspect=30, pad=0, label=label)
     bar.locator = MaxNLocator(4)
-    key = "".join(f" ({rank})\N{NO-BREAK SPACE}{region}" for rank, region in enumerate(numbered, 1))
+    key = "".join(
+        f" ({rank})\N{NO-BREAK SPACE}{modality.name_of(region)}" for rank, region in enumerate(numbered, 1)
+    )
     caption = (
-        f"Regions of {modality.name} at their centres in the {parcellation.name} atlas; lines join "
-        "those that share a "
+        f"How much predictions rest on the {measure} of each region of {modality.name}. Regions "
+        f"stand at their centres in the {parcellation.name} atlas; lines join those that share a "
         f"border. The front lies left, top and right in the three views.{key}"
     )
     return Figure.of(canvas, name, caption)
@@ -138,7 +148,12 @@ def reliance(evidence: Evidence, by_part: Reliance) -> Section:
         return section
     section.blocks += [_top(evidence, fine), _table("importance_items", "Items and regions.", fine, 0)]
     for k, modality in enumerate(evidence.cohort.layout.modalities, 1):
-        regions = {part.name: effect for part, effect in fine.items() if part.modality == modality.name}
+        nodes = {modality.name_of(node): node for node in modality.nodes}
+        regions = {
+            nodes.get(part.name, part.name): effect
+            for part, effect in fine.items()
+            if part.modality == modality.name
+        }
         if modality.atlas and regions:
             section.blocks.append(_brain(evidence, f"regions_{k}", modality, regions))
     return section

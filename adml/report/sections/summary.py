@@ -6,8 +6,8 @@ from adml.evaluation.bootstrap import Interval
 from adml.report.document import Section
 from adml.report.evidence import Evidence, Predictions
 from adml.report.figures import GUIDE, Figure, colour, forest, forest_height, panels, short
-from adml.report.sections.comparison import against_best
-from adml.report.tables import number
+from adml.report.sections.comparison import compare
+from adml.report.tables import Cell, Table, number, with_ends
 
 ALPHA = 0.05
 
@@ -37,64 +37,103 @@ def _headline(evidence: Evidence) -> str:
     )
 
 
-def _verdict(evidence: Evidence, rival: Predictions) -> str:
-    tests, unit = against_best(evidence)[rival], evidence.fold_word
-    if tests.t is None:
+def _standing(evidence: Evidence) -> str:
+    if not (crowned := evidence.crowned):
+        return f"No model has been promoted to champion, so this report examines {evidence.champion.label}."
+    named = f"The champion is {crowned.label}, registered as version {crowned.version}"
+    if crowned.model:
+        return f"{named}."
+    return f"{named}. It is not among these models, so this report examines {evidence.champion.label}."
+
+
+def _verdict(evidence: Evidence, model: Predictions, rival: Predictions) -> str:
+    test, unit = compare(evidence, [(model, rival)])[model, rival].t, evidence.fold_word
+    if test is None:
         return f"Their difference cannot be tested, since fewer than two {unit}s hold every class."
-    if tests.t.p is None or tests.t_p is None:
+    if test.p is None:
         return f"Their difference cannot be tested, since it is the same in every {unit}."
-    verdict = "The two do not differ significantly" if tests.t_p >= ALPHA else "The two differ significantly"
-    plain, adjusted = ("p < 0.001" if p < 0.001 else f"p = {p:.3f}" for p in (tests.t.p, tests.t_p))
-    n = len(evidence.models) - 1
-    holm = f", and {adjusted} after Holm's adjustment for {n} comparisons" if n > 1 else ""
-    difference = Interval(*tests.t[:3])
-    return f"{verdict}: the difference per {unit} is {difference}; {plain} by the corrected t-test{holm}."
+    verdict = "The two do not differ significantly" if test.p >= ALPHA else "The two differ significantly"
+    p = "p < 0.001" if test.p < 0.001 else f"p = {test.p:.3f}"
+    return (
+        f"{verdict}: the difference per {unit} is {Interval(*test[:3])}; {p} by the corrected t-test, "
+        "unadjusted."
+    )
 
 
 def _baseline(evidence: Evidence) -> str:
-    best, baseline = evidence.best, evidence.baseline
+    champion, baseline = evidence.champion, evidence.baseline
     if baseline is None:
-        return "No simple baseline was run. Add logistic or boosting to learn whether one would do as well."
+        return (
+            "No simple baseline was run. Add logistic to learn whether logistic regression would do as well."
+        )
+    kind = "logistic regression" if baseline.method == "logistic" else "the best simple baseline"
+    itself = f"It is itself {kind}. " * (baseline is champion)
     if len(evidence.models) == 1:
-        return f"{best.label} is itself a simple baseline."
-    rival = evidence.ranked[1] if baseline is best else baseline
-    second = ", a simple baseline. The runner-up" if baseline is best else ". The best simple baseline"
-    pair = f"The highest AUC here is that of {best.label}{second} is {rival.label}."
-    by_fold = [evidence.fold_aucs[model] for model in (best, rival)]
-    if not by_fold[0]:
-        return f"{pair} {_verdict(evidence, rival)}"
+        return itself.strip()
+    if itself:
+        baseline, kind = next(m for m in evidence.ranked if m is not champion), "the best of the others"
+    by_fold = [evidence.fold_aucs[model] for model in (champion, baseline)]
     # These are the AUCs whose difference is tested. Pooled over sites they can differ, even in sign.
-    ours, theirs = (number(float(np.mean(areas))) for areas in by_fold)
-    basis = f"the {len(by_fold[0])} of {len(evidence.folds)} sites that hold every class"
-    basis = f"Averaged over {basis}, on which the test rests, their" if evidence.pooled else "Their"
-    return f"{pair} {basis} AUCs are {ours} and {theirs}. {_verdict(evidence, rival)}"
+    ours, theirs = (
+        number(float(np.mean(areas)) if areas else evidence.auc(model))
+        for areas, model in zip(by_fold, (champion, baseline))
+    )
+    label = f" ({baseline.label})" * (baseline.label != "logistic")
+    basis = f", averaged over the {len(by_fold[0])} of {len(evidence.folds)} sites that hold every class"
+    return (
+        f"{itself}It has an AUC of {ours}, against {theirs} for "
+        f"{kind}{label}{basis * (evidence.pooled and bool(by_fold[0]))}. "
+        f"{_verdict(evidence, champion, baseline)}"
+    )
 
 
 def _ranking(evidence: Evidence) -> Figure:
-    models = evidence.ranked
+    models, crowned = evidence.ranked, evidence.crowned and evidence.crowned.model
     canvas, (axes,) = panels(1, columns=1, height=forest_height(len(models)))
-    intervals = [evidence.pooled_aucs[model] for model in models]
-    forest(axes, [short(model.label) for model in models], intervals, [colour(evidence, m) for m in models])
-    for row, model in enumerate(models):
+    intervals = [evidence.ranking_aucs[model] for model in models]
+    labels = ["★ " * (model is crowned) + short(model.label) for model in models]
+    forest(axes, labels, intervals, [colour(evidence, model) for model in models])
+    for row, (model, interval) in enumerate(zip(models, intervals)):
         areas = evidence.fold_aucs[model]
         axes.plot(areas, [row] * len(areas), "|", color=colour(evidence, model), markersize=6, alpha=0.55)
+        axes.text(1.02, row, with_ends(interval), transform=axes.get_yaxis_transform(), va="center")
     axes.axvline(0.5, **GUIDE)
     axes.set(xlabel="AUC" if evidence.binary else "AUC, macro one against the rest", xlim=(None, 1.005))
+    taken = (
+        "over all tested subjects"
+        if evidence.ranking_aucs is evidence.pooled_aucs
+        else "averaged over the folds"
+    )
     caption = (
-        "AUC over all tested subjects, with its 95% interval. Ticks are single test folds; 0.5 is chance."
+        f"AUC {taken}, by which the models are ranked, with its 95% interval. Ticks are single "
+        f"{evidence.fold_word}s; 0.5 is chance.{' The star marks the champion.' * bool(crowned)}"
     )
     return Figure.of(canvas, "auc", caption)
 
 
+def _models(evidence: Evidence) -> Table:
+    rows: list[list[Cell]] = [[model.label, _what_it_is(model)] for model in evidence.ranked]
+    return Table("in_plain_words", "The models, in plain words.", ["Model", "What it does"], rows)
+
+
+def _what_it_is(model: Predictions) -> str:
+    control = " It is a control, which is compared but not promoted." * model.ablation
+    return model.about + " A search chose its settings." * model.tuned + control
+
+
 def summary(evidence: Evidence) -> Section:
-    section = Section("Summary", [_headline(evidence), evidence.cohort.strongest_text()])
     if evidence.design == "outside":
-        section.blocks.append(f"The model is {evidence.origin}. {evidence.overlap}".strip())
-        return section
-    section.blocks.append(_baseline(evidence))
-    if evidence.champion is not evidence.best:
-        section.blocks.append(f"The sections on subgroups and reliance are about {evidence.champion.label}.")
-    section.blocks.append(_ranking(evidence))
+        origin = f"The model is {evidence.origin}. {evidence.best.about} {evidence.overlap}".strip()
+        return Section("Summary", [_headline(evidence), evidence.cohort.strongest_text(), origin])
     names = "corrected_auc", "corrected_auc_low", "corrected_auc_high"
-    section.metrics = dict(zip(names, evidence.choice.judgement.corrected))
-    return section
+    highest = f" The highest AUC here is that of {evidence.best.label}." * (
+        evidence.best is not evidence.champion
+    )
+    blocks: list[str | Table | Figure] = [
+        f"{_standing(evidence)} {_baseline(evidence)}",
+        _headline(evidence) + highest,
+        " ".join([evidence.cohort.strongest_text(), *evidence.champion.surprises.values()]),
+        _ranking(evidence),
+        _models(evidence),
+    ]
+    return Section("Summary", blocks, dict(zip(names, evidence.choice.judgement.corrected)))

@@ -20,6 +20,8 @@ CHECKS = {
     "nearer_train": ("Share nearer to a training than to a held-out row", "1 is memorising"),
 }
 DISTANCES = dict(zip(NAMES, ("MMD²", "Fréchet²", "Energy", "KS, column mean")))
+DETECTED = {0.6: "can hardly tell", 0.75: "can partly tell", 1: "easily tells"}  # up to each AUC
+TAUGHT_MARGIN = 0.03
 N_MARGINALS = 6
 MAX_POINTS = 300  # of each kind, in the t-SNE plane
 MAX_BINS = 12
@@ -64,6 +66,29 @@ def _checks(folds: list[Fidelity]) -> tuple[Table, dict[str, float]]:
     metrics = {f"synthetic/{key}": value for key, value in made.items()}
     metrics |= {f"synthetic/{key}_reference": value for key, value in real.items()}
     return Table("fidelity", caption, ["Check", "Reading", "Synthetic", "Reference"], rows), metrics
+
+
+def _conclusion(folds: list[Fidelity]) -> str:
+    made, real = _means(fold.synthetic for fold in folds), _means(fold.real for fold in folds)
+    findings = []
+    if "detection_auc" in made:
+        how = next(words for limit, words in DETECTED.items() if made["detection_auc"] <= limit)
+        findings.append(
+            f"A random forest {how} synthetic from real subjects (AUC {made['detection_auc']:.2f}, against "
+            f"{real['detection_auc']:.2f} between two sets of real ones)."
+        )
+    if "taught_auc" in made and "taught_auc" in real:
+        how = "about as well as" if made["taught_auc"] > real["taught_auc"] - TAUGHT_MARGIN else "worse than"
+        findings.append(
+            f"They teach a classifier {how} real ones do (AUC {made['taught_auc']:.2f}, against "
+            f"{real['taught_auc']:.2f})."
+        )
+    copied = (
+        f"{made['copies']:.1%} of them equal a training row, as do {real['copies']:.1%} of the held-out rows."
+    )
+    return " ".join(
+        ["Conclusion.", *findings, copied if made["copies"] else "No synthetic row copies a training row."]
+    )
 
 
 def _plane(evidence: Evidence, real: np.ndarray, made: np.ndarray, y: np.ndarray, tint: str) -> Figure:
@@ -125,7 +150,9 @@ def synthetic(evidence: Evidence, checked: Synthetic) -> Section:
     text = (
         f"Each fold's generator in {checked.model.label} is checked against the subjects that it never saw."
     )
-    section = Section("Synthetic against real", [text])
+    section = Section(
+        "Synthetic against real", [f"{text} {checked.model.surprises.get('generator', '')}".strip()]
+    )
     if checked.model.distances:
         section.blocks.append(_distances(evidence, checked))
     if not checked.folds:
@@ -139,4 +166,5 @@ def synthetic(evidence: Evidence, checked: Synthetic) -> Section:
     y = np.concatenate([fold.held_out_rows.y for fold in checked.folds])  # matched samples share their labels
     tint = colour(evidence, checked.model)
     section.blocks += [checks, _plane(evidence, real, made, y, tint), *_marginals(checked, real, made, tint)]
+    section.blocks.append(_conclusion(checked.folds))
     return section

@@ -39,7 +39,8 @@ def training(evidence: Evidence) -> Section | None:
                 **look,
             )
         panel.set(
-            title="\n".join(short(name, 20) for name in dict.fromkeys([model.label, step])),
+            title="\n".join(short(name, 20) for name in dict.fromkeys([model.label, step]))
+            + ("\n(discarded: see text)" if step in model.surprises else ""),
             xlabel="Epoch or round",
         )
         panel.locator_params(axis="x", nbins=4, integer=True)
@@ -62,4 +63,5 @@ def training(evidence: Evidence) -> Section | None:
     )
     if len(shown) < len(steps):
         caption += f" The other {len(steps) - len(shown)} steps' curves are in their MLflow runs."
-    return Section("Training", [Figure.of(canvas, "training", caption)])
+    said = dict.fromkeys(text for model, *_ in shown for text in model.surprises.values())
+    return Section("Training", [*said, Figure.of(canvas, "training", caption)])

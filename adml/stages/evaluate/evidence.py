@@ -1,16 +1,18 @@
 """From stored results to what a report is made from."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from adml.engine.experiment import Experiment
-from adml.engine.results import Result, behind
+from adml.engine.results import Result, behind, step_metrics
 from adml.methods import catalog
 from adml.models.products import Sampler
 from adml.models.settings import dotted
-from adml.report.evidence import Chosen, Evidence, Predictions
+from adml.models.steps import in_order
+from adml.report.evidence import Chosen, Crowned, Evidence, Predictions
 from adml.stages.choice import Choice
+from adml.tracking.registry import Version
 
 PLUMBING = (
     "layout",
@@ -21,8 +23,10 @@ PLUMBING = (
 )  # stated elsewhere, or no choice of method
 
 
-def described(method: str, settings: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a `Predictions` that its method and settings decide."""
+def described(method: str, settings: dict[str, Any], metrics: Mapping[str, float]) -> dict[str, Any]:
+    """The fields of a `Predictions` that its method, its settings and its steps' `metrics` decide."""
+    model = catalog.create(method, settings)
+    steps = in_order(model.outputs())
     given, defaults = dotted(settings | {"layout": None}), dotted((plain := catalog.create(method)).to_dict())
     del given["layout"]
     changed = [n for n, value in given.items() if n not in PLUMBING and (n, value) not in defaults.items()]
@@ -32,6 +36,10 @@ def described(method: str, settings: dict[str, Any]) -> dict[str, Any]:
         "settings": given,
         "changed": changed,
         "specificity": settings["specificity"],
+        "about": model.in_plain_words(),
+        "preparation": model.in_words(),
+        "steps": {s.name: s.settings.in_words() or f"The step '{s.name}' was fitted." for s in steps},
+        "surprises": {step.name: said for step in steps if (said := step.surprise(metrics))},
     }
 
 
@@ -63,18 +71,25 @@ def _model(experiment: Experiment, result: Result) -> Predictions:
         ablation=result.ablation,
         tuned=len(result.settings) > 1,
         curves=_curves([*samplers, result]),
-        distances={earlier.product.space: earlier.metrics for earlier in upstream},
-        **described(result.method, result.settings[-1]),
+        distances={
+            earlier.product.space: {
+                k.removeprefix(earlier.product.prefix): v for k, v in earlier.metrics.items()
+            }
+            for earlier in upstream
+        },
+        **described(result.method, result.settings[-1], step_metrics(experiment, result)),
     )
 
 
-def gather(experiment: Experiment, results: Sequence[Result], choice: Choice | None) -> Evidence:
-    pipeline, models = experiment.plan, [_model(experiment, result) for result in results]
-    chosen = None
+def gather(
+    experiment: Experiment, results: Sequence[Result], choice: Choice | None, champion: Version | None
+) -> Evidence:
+    plan, models = experiment.plan, [_model(experiment, result) for result in results]
+    by_run, chosen, crowned = {result.run_id: model for result, model in zip(results, models)}, None, None
     if choice:
-        shown = next((m for m, result in zip(models, results) if result.run_id == choice.winner.run_id), None)
+        shown = by_run.get(choice.winner.run_id)
         chosen = Chosen((shown or choice.winner).label, shown, choice.winner.metrics["auc"], choice.judgement)
-    design, prevalence = pipeline.splits.kind, pipeline.report.prevalence
-    return Evidence(
-        experiment.cohort, design, experiment.folds, models, prevalence, pipeline.seed, chosen=chosen
-    )
+    if champion:
+        crowned = Crowned(champion.label, champion.number, by_run.get(champion.run_id))
+    design = experiment.cohort, plan.splits.kind, experiment.folds
+    return Evidence(*design, models, plan.report.prevalence, plan.seed, chosen=chosen, crowned=crowned)

@@ -34,7 +34,7 @@ def _parts(layout: Layout) -> list[tuple[Parts, int]]:
         for name, nodes in modality.domains.items():
             groups[part("domain", name=name)] = [c for node in nodes for c in modality.nodes[node]]
         for name, columns in modality.nodes.items():
-            items[part("region" if modality.atlas else "item", name=name)] = columns
+            items[part("region" if modality.atlas else "item", name=modality.name_of(name))] = columns
     levels = [(groups, max(GROUP_ROWS // len(groups), MIN_SUBJECTS)), (items, ITEM_ROWS // len(items))]
     return [(parts, n) for parts, n in levels if n >= MIN_SUBJECTS]
 

@@ -21,6 +21,7 @@ from adml.stages import origins
 from adml.stages.evaluate.evidence import described
 from adml.stages.evaluate.overlap import check_overlap
 from adml.stages.evaluate.report import publish, report_key
+from adml.tracking import markdown
 from adml.tracking.runs import Runs
 from adml.tracking.store import Store
 
@@ -91,7 +92,7 @@ def evaluate_outside(
             probabilities=p[None],
             decisions=served.model.decisions(p)[None],
             flagged=served.model.above_threshold(p)[None],
-            **described(method, exported["settings"]),
+            **described(method, exported["settings"], {}),
         )
         everyone = Fold(0, 0, np.arange(0), np.arange(len(p)))
         evidence = Evidence(
@@ -104,6 +105,7 @@ def evaluate_outside(
     record = publish(
         Runs(store, cohort.name, cohort.credit),
         f"outside · {source['name']} {method}",
+        f"The scores of {markdown.text(origin)}, on this cohort with nothing refitted.",
         report_key(cohort, origin, overlap, prevalence, origins.tags(store, cohort)),
         write,
         home,

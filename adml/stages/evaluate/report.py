@@ -11,11 +11,13 @@ from typing import Any
 
 from adml.data.cohort import Cohort
 from adml.engine.experiment import Experiment
+from adml.engine.records.versions import link_report
 from adml.engine.results import Result
 from adml.models.keys import digest, source_digest
 from adml.report import PAGE, TEMPLATES
 from adml.stages.choice import Rules, choose
-from adml.tracking.runs import Record, Runs
+from adml.tracking import markdown
+from adml.tracking.runs import DESCRIPTION, Record, Runs
 
 ARCHIVE = "report.zip"
 # So that no design's report replaces another's.
@@ -26,7 +28,7 @@ def evaluate(experiment: Experiment, results: Sequence[Result]) -> Path:
     """Report on these classifiers, unless a finished run already has. Returns the path of the page."""
     results = sorted(results, key=lambda result: result.label)
     cohort, pipeline = experiment.cohort, experiment.plan
-    champion = experiment.registry.aliased(f"{cohort.name}-classifier", "champion")
+    champion = experiment.champion
     choice = choose(experiment, Rules.behind(champion), champion)
     home = experiment.store.reports / cohort.name / FOLDERS[pipeline.splits.kind]
 
@@ -35,16 +37,18 @@ def evaluate(experiment: Experiment, results: Sequence[Result]) -> Path:
         from adml.stages.evaluate.evidence import gather
         from adml.stages.evaluate.examine import examine
 
-        evidence = gather(experiment, results, choice)
+        evidence = gather(experiment, results, choice, champion)
         importance, generated = examine(experiment, evidence, results)
         return write_report(folder, evidence, importance=importance, generated=generated)
 
     settings = {"prevalence": pipeline.report.prevalence, "seed": pipeline.seed}
-    chosen = choice and (choice.winner.key, choice.judgement)
+    chosen = choice and (choice.winner.key, choice.judgement), champion and (champion.uri, champion.run_id)
     key = report_key(cohort, [(result.label, result.key) for result in results], settings, chosen)
     params = {"stage": "evaluate", "models": ", ".join(result.label for result in results)} | settings
     tags = experiment.scope | {"simulated": cohort.simulated}
-    publish(experiment.runs, "evaluate", key, write, home, params=params, tags=tags)
+    about = f"The report on {markdown.text(params['models'])}. Each one's metrics start with its name."
+    record = publish(experiment.runs, "evaluate", about, key, write, home, params=params, tags=tags)
+    link_report(experiment, results, record.run_id)
     return home / PAGE
 
 
@@ -59,15 +63,23 @@ def report_key(cohort: Cohort, *inputs: Any) -> str:
 
 
 def publish(
-    runs: Runs, name: str, key: str, write: Callable[[Path], Mapping[str, float]], home: Path, **labels: Any
+    runs: Runs,
+    name: str,
+    about: str,
+    key: str,
+    write: Callable[[Path], Mapping[str, float]],
+    home: Path,
+    **labels: Any,
 ) -> Record:
     """Put the report with this key in `home`. If no run has it, `write` makes it and returns metrics."""
     record = runs.find(key)
     archive = runs.read(record, ARCHIVE) if record else None
     if not record or not archive:
-        with runs.running(name) as run_id, TemporaryDirectory() as scratch:
+        with runs.running(name, about) as run_id, TemporaryDirectory() as scratch:
             metrics = write(folder := Path(scratch, "report"))
             archive = Path(shutil.make_archive(str(folder), "zip", folder)).read_bytes()
+            link = runs.link("Open the report", run_id, f"artifacts/{PAGE}")
+            labels["tags"] |= {DESCRIPTION: f"{about}\n\n{link}, which explains each number."}
             runs.write(run_id, key=key, metrics=metrics, files={ARCHIVE: archive}, folder=folder, **labels)
         record = runs.get(run_id)
     _unpack(archive, home)

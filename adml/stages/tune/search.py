@@ -134,7 +134,7 @@ def _search(
 
     if not goes_on(study) and study.chosen and (record := log.runs.find(log.key)):
         return StudyOutcome(log.where, study.name, record.run_id, study.trials, study.chosen)
-    with log.runs.running(log.title) as run_id:
+    with log.runs.running(log.title, log.about) as run_id:
         log.gather(run_id)
         while goes_on(study):
             trial, measured = study.ask(), list[Any]()

@@ -1,0 +1,103 @@
+"""A version's model card, and the few tags that the list of versions shows."""
+
+import re
+from collections.abc import Mapping
+
+from adml.engine import results
+from adml.engine.experiment import Experiment
+from adml.engine.products import CLASSIFIER
+from adml.engine.results import Result
+from adml.evaluation.glossary import FLOOR
+from adml.evaluation.metrics import HIGHER_IS_BETTER
+from adml.evaluation.selection import Judgement, auc_interval
+from adml.tracking import markdown
+from adml.tracking.registry import FOR_RESEARCH, Version
+
+LIMIT = 4500  # characters; the registry holds 5,000, and promotion and the report each fill in a line
+SELECTION = "- Corrected for having been chosen:"
+REPORT = "- Report:"
+SCREENING = "screening_sensitivity", "screening_specificity"  # at the threshold of each fold
+DECISIONS = {
+    "balanced": "the classes are weighed equally",
+    "likeliest": "the likeliest class",
+    "threshold": "by the screening threshold",
+}
+
+
+def tags(experiment: Experiment, result: Result, lineage: Mapping[str, Version]) -> dict[str, object]:
+    """Unrounded figures are its run's metrics."""
+    labels: dict[str, object] = {"model": result.label, "holds_rows": result.facts["holds_rows"]}
+    labels |= {"auc": f"{result.metrics['auc']:.3f}"} if "auc" in result.metrics else {}
+    labels |= {"simulated": True} if experiment.cohort.simulated else {}
+    labels |= {f"{kind}_version": version.number for kind, version in lineage.items()}
+    return labels | {"adml.data": experiment.cohort.digest}
+
+
+def introduction(experiment: Experiment, result: Result, *, final: bool = False) -> list[str]:
+    """Paragraphs on what it is, and on any step that did not come out as its name suggests."""
+    tuned = " Its settings were chosen by a study in each fold." * (len(result.settings) > 1)
+    title = f"{markdown.text(result.label)} ({result.kind}). {markdown.text(result.product.about)}{tuned}"
+    surprises = result.product.surprises(results.step_metrics(experiment, result, final=final))
+    return [title, *map(markdown.text, surprises)]
+
+
+def text(experiment: Experiment, result: Result, lineage: Mapping[str, Version]) -> str:
+    cohort, facts, splits = experiment.cohort, result.facts, experiment.plan.splits
+    classes = ", ".join(f"{n} {markdown.text(name)}" for name, n in cohort.summary()["classes"].items())
+    lines = [
+        *(f"{paragraph}\n" for paragraph in (*introduction(experiment, result, final=True), FOR_RESEARCH)),
+        f"- Run: {experiment.runs.link('scores, curves and settings', result.run_id)}",
+        f"{REPORT} none yet; `adml evaluate` writes one",
+        *(f"- Its {kind}: {version.link(version.uri)}" for kind, version in lineage.items()),
+        f"- Cohort: {markdown.text(cohort.name)}{' (simulated)' * cohort.simulated}: {classes}",
+        f"- Fitted on all subjects (digest {cohort.digest})",
+        f"- Scored on {len(experiment.folds)} test folds ({splits.kind})",
+        f"- Holds subject rows: {'yes; guard it like the cohort' if facts['holds_rows'] else 'no'}",
+        *(_scores if result.kind == CLASSIFIER else _distances)(experiment, result),
+        f"- Expected columns ({len(facts['columns'])}): {', '.join(map(markdown.text, facts['columns']))}",
+    ]
+    whole, more = "\n".join(lines), " … (`adml doctor MODEL` lists them all)"
+    return whole if len(whole) <= LIMIT else whole[:LIMIT].rpartition(", ")[0] + more
+
+
+def chosen(version: Version, judgement: Judgement) -> tuple[dict[str, object], str]:
+    """The tags and the card of a version that has been chosen among candidates."""
+    line = f"AUC {judgement.corrected}, among {judgement.n} by {judgement.metric}"
+    return {"corrected_auc": f"{judgement.corrected.value:.3f}"}, with_line(version.card, SELECTION, line)
+
+
+def with_line(card: str, start: str, rest: str) -> str:
+    """The card with a new ending to the line that begins with `start`."""
+    return re.sub(f"^{start}.*$", lambda _: f"{start} {rest}", card, flags=re.M)
+
+
+def _scores(experiment: Experiment, result: Result) -> list[str]:
+    cohort, facts, p = experiment.cohort, result.facts, result.out_of_fold(experiment).probabilities
+    names = [name for name in (*HIGHER_IS_BETTER, "within_site_auc") if name in result.metrics]
+    return [
+        f"- Decision, at which the next rates hold: {DECISIONS[result.settings[-1]['decide']]}",
+        *(f"- {name}: {_with_spread(result, name)}" for name in names),
+        "- Pooled out-of-fold AUC: "
+        f"{auc_interval(experiment.y, cohort.groups, p, seed=experiment.plan.seed)}",
+        f"- {markdown.text(cohort.strongest_text())}",
+        f"{SELECTION} it has not been chosen",
+        f"- Threshold for {facts['specificity']:.0%} specificity: a risk of {facts['threshold']:.3f}",
+        *(f"  - {name}: {result.metrics[name]:.3f}" for name in SCREENING if name in result.metrics),
+    ]
+
+
+def _distances(experiment: Experiment, result: Result) -> list[str]:
+    mmd, lines = f"{result.product.prefix}mmd", []
+    for name in experiment.cohort.classes:
+        if f"{mmd}/{name}" in result.metrics:
+            value, floor = (result.metrics[f"{mmd}{suffix}/{name}"] for suffix in ("", "_floor"))
+            lines.append(f"  - {markdown.text(name)}: {value:.3g}, floor {floor:.3g}")
+    title = (
+        f"- MMD² from held-out subjects, in the space of the {result.product.space}. The floor is {FLOOR}."
+    )
+    return [title, *lines] if lines else []
+
+
+def _with_spread(result: Result, name: str) -> str:
+    spread = f" (SD over folds {result.spread[name]:.3f})" if name in result.spread else ""
+    return f"{result.metrics[name]:.3f}{spread}"
