@@ -11,6 +11,7 @@ settings:
   preprocessing: {clip: null}
   calibrate: false
   decide: likeliest
+  missing: impute
 
 models:
   svm:

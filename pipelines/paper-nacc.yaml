@@ -8,6 +8,7 @@ settings:
   bagging: {splits: 1, share: 0.2}
   calibrate: false
   decide: likeliest
+  missing: impute
 
 models:
   early_fusion:

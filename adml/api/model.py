@@ -7,13 +7,17 @@ from typing import Any
 import pandas as pd
 from pydantic import ValidationError
 
-from adml.data.reading.files import as_content
+from adml.data.reading.files import Content, as_content
 from adml.data.reading.settings import Reading
 from adml.engine import console
-from adml.errors import UserError
-from adml.serving.served import Served, ServedGenerator
+from adml.errors import TooLargeError, UserError
+from adml.serving import explanation
+from adml.serving.explanation import Level
+from adml.serving.served import Served, ServedClassifier, ServedGenerator
 from adml.tracking import registry
 from adml.tracking.store import Store
+
+MAX_ON_A_PAGE = 200
 
 
 class Model:
@@ -44,17 +48,13 @@ class Model:
 
         `reading` may give the files' `encoding`, `decimal`, `sheet` or `dates`, where training's do not hold.
         """
-        if not self.served.takes_subjects:
-            raise UserError(f"That model is a {self.kind}. Use `adml sample`, or its `sample` method.")
-        try:
-            given = Reading.model_validate(reading)
-        except ValidationError as error:
-            raise UserError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
         contents = list(map(as_content, tables))
-        keys, rows = self.served.recipe.read(contents, given)
-        answer = keys[["id"]].join(self.served.predict(rows)).join(keys.drop(columns="id"))
-        if "above_threshold" in answer:
-            answer["above_threshold"] = answer["above_threshold"].astype("boolean")
+        keys, rows = self._read(contents, reading)
+        answer = self.served.predict(rows)
+        how_sure = answer.filter(["risk_low", "risk_high", "plausible"])
+        answer = pd.concat(
+            [keys[["id"]], answer.drop(columns=how_sure.columns), keys.drop(columns="id"), how_sure], axis=1
+        )
         if (
             len(contents) == 1
             and isinstance(frame := contents[0], pd.DataFrame)
@@ -62,6 +62,49 @@ class Model:
         ):
             answer.index = frame.index[answer["row"] - 1].set_names([None] * frame.index.nlevels)
         return answer
+
+    def explain(
+        self,
+        *tables: str | PathLike[str] | pd.DataFrame,
+        by: Level = "item",
+        html: str | PathLike[str] | None = None,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """What `adml explain` writes: each part's contribution to the log-odds of each subject's risk.
+
+        `by` is "item", "domain" or "modality". `html` is a file for a page on the subjects. The rest is as
+        for `predict`.
+        """
+        if not isinstance(served := self.served, ServedClassifier):
+            raise UserError(f"That model is a {self.kind}, and only a classifier has a risk to explain.")
+        if html and any(
+            Path(html).resolve() == Path(t).resolve() for t in tables if not isinstance(t, pd.DataFrame)
+        ):
+            raise UserError(f"The page would replace {html}, which is being read. Name another file.")
+        explanation.parts_of(served.preprocessor.layout, by)
+        keys, rows = self._read(list(map(as_content, tables)), reading)
+        if html and len(rows) > MAX_ON_A_PAGE:
+            raise TooLargeError(
+                f"A page shows up to {MAX_ON_A_PAGE} subjects, not {len(rows):,}. Give fewer rows."
+            )
+        screened, reasons = served.reasons(rows := served.completed(rows))
+        if html:
+            from adml.report.patients import patients_page
+
+            Path(html).parent.mkdir(parents=True, exist_ok=True)
+            Path(html).write_text(patients_page(served, keys, rows, screened.raw, reasons), "utf-8")
+        table = explanation.table(served.model, rows, screened, reasons, by)
+        keys = keys.iloc[table.index].reset_index(drop=True)
+        return pd.concat([keys[["id", "row"]], table.reset_index(drop=True), keys.filter(["visit"])], axis=1)
+
+    def _read(self, contents: list[Content], reading: dict[str, Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        if not self.served.takes_subjects:
+            raise UserError(f"That model is a {self.kind}. Use `adml sample`, or its `sample` method.")
+        try:
+            given = Reading.model_validate(reading)
+        except ValidationError as error:
+            raise UserError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        return self.served.recipe.read(contents, given)
 
     def sample(self, n: int = 100, *, seed: int = 0) -> pd.DataFrame:
         """Synthetic subjects from a generator, with their `synthetic_class`. They are not anonymous."""

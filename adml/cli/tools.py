@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import adml
-from adml.cli.options import FILE, table_options
+from adml.cli.options import FILE, apply, table_options
 from adml.errors import UserError
 
 if TYPE_CHECKING:
@@ -44,18 +44,39 @@ def init(files: tuple[Path, ...], output: Path, **columns: Any) -> None:
     click.echo(f"Wrote {output}. Read it through, then: adml run {shlex.quote(str(output))}", err=True)
 
 
-@click.command(epilog=MODEL_HELP)
-@click.argument("model")
-@click.argument("files", nargs=-1, required=True, type=FILE)
-@click.option(
-    "--encoding", metavar="NAME", help="Of files that are neither Unicode nor encoded as in training."
+_new_subjects = apply(
+    click.argument("model"),
+    click.argument("files", nargs=-1, required=True, type=FILE),
+    click.option(
+        "--encoding", metavar="NAME", help="Of files that are neither Unicode nor encoded as in training."
+    ),
+    click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is not training's."
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook, or the table of an R file."),
+    click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="How to read 01/02/2020."),
 )
-@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is not training's.")
-@click.option("--sheet", metavar="NAME", help="The sheet of a workbook, or the table of an R file.")
-@click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="How to read 01/02/2020.")
+
+
+@click.command(epilog=MODEL_HELP)
+@_new_subjects
 def predict(model: str, files: tuple[Path, ...], **reading: str | None) -> None:
     """Score raw files, of the kind the model was trained on, as CSV."""
     _print_csv(adml.load(model).predict(*files, **reading))
+
+
+@click.command(epilog=MODEL_HELP)
+@_new_subjects
+@click.option("--by", type=click.Choice(["item", "domain", "modality"]), default="item", show_default=True)
+@click.option(
+    "--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page to this file."
+)
+def explain(model: str, files: tuple[Path, ...], **options: Any) -> None:
+    """Say why each subject has their risk, as CSV.
+
+    A subject's contributions add up to the log-odds of the risk.
+    """
+    _print_csv(adml.load(model).explain(*files, **options))
 
 
 @click.command(epilog=MODEL_HELP)
@@ -109,4 +130,4 @@ def doctor(model: str | None) -> None:
         click.echo("\n".join(check_model(store, model) if model else check_store(store)))
 
 
-COMMANDS = [init, predict, sample, serve, ui, doctor]
+COMMANDS = [init, predict, explain, sample, serve, ui, doctor]

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from adml.data import leaks
+from adml.data.extra import ExtraSubjects
 from adml.data.layout import Layout
 from adml.data.questions import OpenQuestions, Question
 from adml.data.reading.cells import key
@@ -56,6 +57,8 @@ class Cohort:
         Each row's id. Rows are ordered by their content, and not as in the file.
     layout
         The columns' modalities and graphs.
+    extra
+        The subjects who lack a table or a label. They are never scored, and `fit` takes them as `extra`.
     dropped, left_out, notes
         The rows and columns that were not kept, with the reasons, and what else to know.
 
@@ -78,7 +81,8 @@ class Cohort:
     label: str = ""  # the column that y came from
     guarded: dict[str, str] = field(default_factory=dict)  # feature -> its header, if it is checked for leaks
     origin: Origin = field(default_factory=Origin)
-    digest: str = ""
+    extra: ExtraSubjects = field(default_factory=ExtraSubjects)
+    digest: str = ""  # of the scored rows alone
     simulated: bool = False
     credit: str = ""
     dropped: dict[str, int] = field(default_factory=dict)  # reason -> rows
@@ -97,6 +101,7 @@ class Cohort:
             "classes": {name: int((self.y == name).sum()) for name in self.classes},
             "digest": self.digest,
             "strongest": self.strongest,
+            "extra": self.extra.counts(),
         }
 
     @property
@@ -125,6 +130,11 @@ class Cohort:
         return "The strongest single column is '{column}', with an AUC of {auc:.3f} alone.".format(
             **strongest
         )
+
+    def extra_text(self) -> str:
+        """Empty if there are no such rows."""
+        kinds = [f"{n:,} {kind.replace('_', ' ')}" for kind, n in self.extra.counts().items() if n]
+        return f"Rows that are not scored but help to train: {' and '.join(kinds)}." * bool(kinds)
 
     def leak_questions(self) -> list[Question]:
         return leaks.ask_about_leaks(self.separations, self.guarded)
@@ -162,17 +172,20 @@ class Cohort:
         name = safe_name(f"{self.name}-{'-'.join(classes[::-1])}")
         kept = self._rows(np.flatnonzero(np.isin(self.y, classes)))
         dropped = self.dropped | {"class outside the task": len(self.y) - len(kept.y)}
-        cohort = replace(kept, name=name, classes=classes, dropped=dropped).canonical()
+        extra = kept.extra.take(~kept.extra.labelled | np.isin(kept.extra.y.astype(str), classes))
+        cohort = replace(kept, name=name, classes=classes, dropped=dropped, extra=extra).canonical()
         if questions := cohort.leak_questions():  # a column may give away just these classes
             raise OpenQuestions(questions)
         return cohort
 
     def _rows(self, rows: np.ndarray) -> "Cohort":
+        groups = pd.factorize(self.groups[rows])[0]
         return replace(
             self,
             X=self.X.iloc[rows].reset_index(drop=True),
             y=self.y[rows],
-            groups=pd.factorize(self.groups[rows])[0],
+            groups=groups,
+            extra=self.extra.regrouped(self.groups[rows], groups),
             ids=self.ids[rows],
             keys=self.keys.iloc[rows].reset_index(drop=True) if len(self.keys) else self.keys,
             covariates=self.covariates.iloc[rows].reset_index(drop=True),
@@ -186,7 +199,10 @@ class Cohort:
         label = pd.Index(self.classes).get_indexer(self.y)
         rows = [hashlib.sha256(row.tobytes() + b"%d" % k).digest() for row, k in zip(cells, label)]
         order = sorted(range(len(rows)), key=rows.__getitem__)
-        ordered = replace(self, X=X, groups=merge_identical(X[features], self.groups))._rows(np.array(order))
+        groups = merge_identical(X[features], self.groups)
+        ordered = replace(self, X=X, groups=groups, extra=self.extra.regrouped(self.groups, groups))._rows(
+            np.array(order)
+        )
         names = [[key(c) for c in features], [key(c) for c in self.classes], words]
         digest = hashlib.sha256(json.dumps(names).encode() + b"".join(rows[i] for i in order))
         digest.update(ordered.groups.astype("<i8").tobytes())

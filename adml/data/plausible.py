@@ -5,6 +5,12 @@ import numpy as np
 FACTOR = 10_000  # times the distance from the median that nine in ten of the different values stay within
 LARGEST = 1e30  # of any value
 
+# Numbers that people type for a blank.
+_REPEATED = [float(digit * n) for digit in "56789" for n in range(2, 9)]  # 55 to 99999999
+_NINES = [10.0**n - k for n in range(2, 9) for k in range(1, 6)]  # 95 to 99, 995 to 999, and so on
+_HIGH_CODES = np.unique([*_NINES, *_REPEATED[7:], 88.8, 99.9, 888.8, 999.9, 99.99, 999.99, 555, 5555])
+CODES = np.unique([*_HIGH_CODES, *-_HIGH_CODES, 7, 8, 9, *range(-9, 0), -9.9, -9.99, -100, -1000])
+
 _MOST_ROWS = 2000  # are plenty for so wide a limit
 _FEWEST_VALUES = 10
 

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from adml.data.plausible import LARGEST
+from adml.data.plausible import CODES, LARGEST
 from adml.data.questions import OpenQuestions, Question, one_line
 from adml.data.reading.cells import BLANKS, fold, key, spelling
 from adml.data.reading.files import Content
@@ -21,6 +21,7 @@ from adml.errors import UserError, options
 
 # A column that `recode` adds when it blanks impossible values: their columns, per row. No header has a tab.
 BLANKED = "\tblanked"
+NO_CODE = "\tno code"  # likewise, those of them that are no usual code for a blank
 
 
 class Recipe(NumberRules):
@@ -64,12 +65,12 @@ class Recipe(NumberRules):
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Raw files as recoded rows, after their keys: `id`, `row` and any `visit`.
 
-        Rows that a join loses are reported as a logged warning.
+        A row that some of the files lack is kept. How the files were joined is logged as a warning.
         """
         reading, asked, known = reading or Reading(), list[Question](), set(self._names)
         try:
             opened = self.source.open([(file, reading) for file in files], known, asked)
-            table = None if asked else self.source.read(opened, known, [])[0]
+            table = None if asked else self.source.read(opened, known, [], everyone=True)[0]
         except OpenQuestions as error:
             asked += error.questions
         if asked or table is None:
@@ -98,16 +99,25 @@ class Recipe(NumberRules):
         return pd.concat([frame, table.cells.loc[:, others]], axis=1) if others.any() else frame
 
     def recoded(
-        self, table: RawTable, headers: dict[str, str], rules: NumberRules | None = None, settled: bool = True
+        self,
+        table: RawTable,
+        headers: dict[str, str],
+        rules: NumberRules | None = None,
+        settled: bool = True,
+        strict: bool = True,
     ) -> pd.DataFrame:
         """Just the columns that `headers` maps to the table's. See `NumberRules.read_numbers`."""
         numeric = [name for name in (*self.numbers, *self.derived) if name in headers]
-        values = (rules or self).read_numbers(table, {name: headers[name] for name in numeric}, settled)
+        values = (rules or self).read_numbers(
+            table, {name: headers[name] for name in numeric}, settled, strict
+        )
         low, high = np.reshape([self.possible.get(name, (-LARGEST, LARGEST)) for name in numeric], (-1, 2)).T
         text = {}
         if (impossible := (values < low) | (values > high)).any():
-            values[impossible], names = np.nan, np.array(numeric)
-            text[BLANKED] = pd.array([", ".join(names[row]) for row in impossible], dtype="str")
+            mistaken, names = impossible & ~np.isin(values, CODES) & (values != 0), np.array(numeric)
+            values[impossible] = np.nan
+            for marker, cells in ((BLANKED, impossible), (NO_CODE, mistaken)):
+                text[marker] = pd.array([", ".join(names[row]) for row in cells], dtype="str")
         numeric, values = self._derive(numeric, values)
         text |= {name: self._words(name, table, headers[name]) for name in self.texts if name in headers}
         index = table.cells.index

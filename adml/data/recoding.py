@@ -43,15 +43,20 @@ class NumberRules(BaseModel):
     def with_decimal(self, decimal: str, columns: Iterable[str]) -> "NumberRules":
         return self.model_copy(update={"commas": list(columns) if decimal == "," else []})
 
-    def read_numbers(self, table: RawTable, headers: dict[str, str], settled: bool) -> np.ndarray:
+    def read_numbers(
+        self, table: RawTable, headers: dict[str, str], settled: bool, strict: bool = True
+    ) -> np.ndarray:
         """(rows, columns), for the columns that `headers` maps to the table's.
 
-        `settled` says that `commas` holds for this very file, as it does in training.
+        `settled` says that `commas` holds for this very file, as it does in training. Unless it is
+        `strict`, a cell that is no number is blank.
         """
         names = list(headers)
         values, has_comma = self._under(".", table, headers)
         if has_comma or self.commas:
             values = self._by_mark(values, self._under(",", table, headers)[0], table, headers, settled)
+        if not strict:
+            values[np.isinf(values)] = np.nan
         for row, j in np.argwhere(np.isinf(values)):
             if fingerprint(names[j], cell := table.cells[headers[names[j]]].iloc[row]) not in self.stray:
                 raise self._refusal(names[j], table.where(headers[names[j]], row), cell)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence, Set
 from dataclasses import replace
+from functools import partial, reduce
 from pathlib import Path
 from typing import Literal
 
@@ -70,9 +71,18 @@ class Source(BaseModel):
         return opened
 
     def read(
-        self, opened: list[Opened], known: Set[str], asked: list[Question], label: str | None = None
-    ) -> tuple[RawTable, list[Decided]]:
-        """The joined table, and how each was read. The label's table goes first."""
+        self,
+        opened: list[Opened],
+        known: Set[str],
+        asked: list[Question],
+        label: str | None = None,
+        *,
+        everyone: bool = False,
+    ) -> tuple[RawTable, list[Decided], list[RawTable]]:
+        """The joined table, how each was read, and each one. The label's table goes first.
+
+        With `everyone`, the join keeps the rows that some tables lack.
+        """
         study, names = STUDIES.get(self.format), [each.name for each in opened]
         pairs = []
         for i, each in enumerate(opened):
@@ -85,7 +95,7 @@ class Source(BaseModel):
         pairs.sort(key=lambda pair: not pair[0].renamed(pair[1].rename).find(label))
         pairs.sort(key=lambda pair: study.join_order(list(pair[0].origin)) if study else 0)
 
-        joined, decided = None, []
+        joined, decided, tables = None, [], []
         for table, reading in pairs:
             ids: set[str] = (
                 set() if joined is None else set(map(key, joined.keys["id"].dropna().unique().tolist()))
@@ -98,10 +108,16 @@ class Source(BaseModel):
                 asked += _rival_ids(table, ids, {*map(key, [*self.not_ids, *joined.origin])})
             table = shapes.without_totals(table)
             require_size(table.name, len(table), table.cells.shape[1])
-            joined = table if joined is None else join(joined, table, self.max_gap_days)
+            joined = table if joined is None else join(joined, table, self.max_gap_days, everyone)
+            tables.append(table)
             decided.append(reading)
         assert joined is not None
-        return study.finish(joined) if study else joined, decided
+        return study.finish(joined) if study else joined, decided, tables
+
+    def join_everyone(self, tables: list[RawTable]) -> RawTable:
+        """The tables that `read` gave, joined so as to keep the rows that some of them lack."""
+        joined = reduce(partial(join, max_gap_days=self.max_gap_days, everyone=True), tables)
+        return STUDIES[self.format].finish(joined) if self.format in STUDIES else joined
 
     def adopt(self, frame: pd.DataFrame) -> RawTable:
         """Rows that come from a program. They stand for one table, or for all of them already joined."""

@@ -1,6 +1,7 @@
 """One cohort under one plan: its folds, its models, and where their work is done and kept."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -8,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from adml.data.cohort import Cohort
+from adml.data.extra import ExtraSubjects
 from adml.data.splits import outer_splits
 from adml.engine.jobs import Job
 from adml.engine.plan import Plan
@@ -46,7 +48,7 @@ class Experiment:
         self.results: dict[str, Any] = {}  # run id -> its `Result`, or None if that cannot be used
         self.judgements: dict[tuple[str, ...], Judgement] = {}  # by metric, winner and candidates
         self.started: WeakKeyDictionary[Job, float] = WeakKeyDictionary()  # when each was handed out
-        self._rows: dict[int, str] = {}
+        self._rows: dict[tuple[int, bool], str] = {}
         self._setups: WeakKeyDictionary[Classifier, tuple[str, str]] = WeakKeyDictionary()
 
     @cached_property
@@ -72,25 +74,40 @@ class Experiment:
         position = self.folds[fold]
         return f"repeat {position.repeat + 1} " * (self.folds[-1].repeat > 0) + f"fold {position.index + 1}"
 
-    def subjects(self, fold: int, *, with_test: bool = True) -> tuple[Subjects, Subjects]:
+    def subjects(
+        self, fold: int, *, with_test: bool = True, with_extra: bool = False
+    ) -> tuple[Subjects, Subjects]:
         """Training and test subjects. One past the last fold, everyone trains."""
         train, test = np.arange(len(self.y)), np.arange(0)
         if fold < len(self.folds):
             train, test = self.folds[fold].train, self.folds[fold].test if with_test else test
-        X, groups = self.cohort.X, self.cohort.groups
-        return Subjects(X.iloc[train], self.y[train], groups[train]), Subjects(
-            X.iloc[test], self.y[test], groups[test]
+        X, groups, extra = self.cohort.X, self.cohort.groups, self._extra(fold) if with_extra else None
+        return (
+            Subjects(X.iloc[train], self.y[train], groups[train], extra),
+            Subjects(X.iloc[test], self.y[test], groups[test]),
         )
+
+    def _extra(self, fold: int) -> ExtraSubjects | None:
+        """Without ids, and without the rows of the fold's test people, or of its site if it has one."""
+        if not (extra := self.cohort.extra):
+            return None
+        tested = self.folds[fold].test if fold < len(self.folds) else np.arange(0)
+        barred = np.isin(extra.groups, self.cohort.groups[tested])
+        if self.plan.splits.kind == "site" and len(tested):
+            ours, theirs = (X[self.cohort.layout.site].str.casefold() for X in (self.cohort.X, extra.X))
+            at_site = theirs.isna() | theirs.isin(ours.iloc[tested])  # an unknown site may be that one
+            barred |= np.isin(extra.groups, extra.groups[at_site])
+        return replace(extra, y=self.target.encode(extra.y), ids=extra.ids[:0]).take(~barred)
 
     def root(self, model: Classifier, fold: int) -> str:
         """The root of the model's step keys in this fold."""
-        if fold not in self._rows:
-            train = self.subjects(fold)[0]
-            self._rows[fold] = rows_digest(train.X, train.y, train.groups)
+        if (rows := (fold, model.takes_extra)) not in self._rows:
+            train = self.subjects(fold, with_extra=model.takes_extra)[0]
+            self._rows[rows] = rows_digest(train.X, train.y, train.groups, train.extra)
         if model not in self._setups:
             self._setups[model] = model.setup(model.layout_for(self.cohort.X)), outside_digest(model.code())
         setup, outside_code = self._setups[model]
-        return root_of(self._rows[fold], setup) + outside_code
+        return root_of(self._rows[rows], setup) + outside_code
 
     def job(
         self,

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from adml.methods import catalog
 from adml.models.base import Classifier
-from adml.models.products import Exported, Fit, FoldResult, Product, logged_by
+from adml.models.products import Answers, Exported, Fit, FoldResult, Product, logged_by
 from adml.models.state import is_plain
 
 CLASSIFIER = "classifier"
@@ -15,8 +17,9 @@ class ClassifierProduct(Product):
     def evaluate(self, fit: Fit) -> FoldResult:
         model, parts = fit.classifier(), fit.model.parts()
         result = logged_by(self.steps if len(parts) == 1 else (), fit)  # a blend's parts log their own
-        p = model.probabilities(fit.data.preprocessor.encode(fit.test.X))
-        result |= {"p": p, "decisions": model.decisions(p), "threshold": model.threshold_}
+        answers = _answers(model, fit.data.preprocessor.encode(fit.test.X))
+        p = answers[""]["p"]
+        result |= {"p": p, "decisions": model.decisions(p), "threshold": model.threshold_, "answers": answers}
         result["metrics"] |= fit.data.target.metrics(fit.test.y, p, result["decisions"])
         for part, weight in zip(parts, model.state_["calibration"]["weights"]) if len(parts) > 1 else ():
             result["metrics"][f"weight/{catalog.method_of(part)}"] = weight
@@ -30,9 +33,20 @@ class ClassifierProduct(Product):
         return {"facts": facts, "model": catalog.export(model) if is_plain(model.state_) else None}
 
 
+def _answers(model: Classifier, raw: np.ndarray) -> dict[str, Answers]:
+    """With all that is known and, if the model can do without one, with each modality withheld."""
+    preprocessor, versions = model.preprocessor_, {"": raw}
+    if model.missing == "account" and len(modalities := preprocessor.layout.modalities) > 1:
+        versions |= {
+            m.name: np.where(preprocessor.modality_of == k, np.nan, raw) for k, m in enumerate(modalities)
+        }
+    estimates = {name: model.predictor.estimate(rows) for name, rows in versions.items()}
+    return {name: {"p": each.p, "plausible": model.plausible(each)} for name, each in estimates.items()}
+
+
 def products_of(model: Classifier) -> dict[str, Product]:
     """By kind, upstream first."""
     classifier = ClassifierProduct(
-        tuple(model.outputs()), CLASSIFIER, model.stage, about=model.in_plain_words()
+        (*model.expert_steps(), *model.outputs()), CLASSIFIER, model.stage, about=model.in_plain_words()
     )
     return {product.kind: product for product in (*model.products(), classifier)}

@@ -19,7 +19,7 @@ from adml.evaluation.selection import OutOfFold
 from adml.methods import catalog
 from adml.models import state
 from adml.models.base import Classifier
-from adml.models.products import FoldResult, Product
+from adml.models.products import Answers, FoldResult, Product
 from adml.models.steps import mean_metrics
 from adml.serving import served
 from adml.serving.migration import result_from_format_1
@@ -72,6 +72,17 @@ class Result:
             _by_row(experiment, self.folds, "p"),
             np.nan_to_num(_by_row(experiment, self.folds, "decisions")).astype(int),
         )
+
+    def answers(self, experiment: Experiment) -> dict[str, Answers]:
+        """By the modality that was withheld, as (repeats, rows, classes). A result of format 1 has none."""
+        by_fold = [fold.get("answers", {}) for fold in self.folds]
+        return {
+            name: {
+                "p": _by_row(experiment, [each[name] for each in by_fold], "p"),
+                "plausible": _by_row(experiment, [each[name] for each in by_fold], "plausible") == 1,
+            }
+            for name in by_fold[0]
+        }
 
     def flagged(self, experiment: Experiment) -> np.ndarray:
         """(repeats, rows): at or above the fold's screening threshold."""

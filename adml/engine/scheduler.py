@@ -78,7 +78,7 @@ def run_jobs(experiment: Experiment, todo: Sequence[Job], title: str) -> Iterato
 def _submit(experiment: Experiment, job: Job) -> tuple[Future, set[str]]:
     experiment.started.setdefault(job, time.time())
     known = experiment.steps.known(job)
-    subjects = experiment.subjects(job.fold, with_test=job.split is None)
+    subjects = experiment.subjects(job.fold, with_test=job.split is None, with_extra=job.model.takes_extra)
     future = experiment.workers.submit(jobs.run, job, *subjects, experiment.cohort.classes, known)
     return future, {step.key(job.root) for step in job.to_fit(known)}
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from adml.errors import UserError
 from adml.methods.catalog import create
+from adml.methods.fusion import FusionClassifier
 from adml.models.base import Classifier
 from adml.models.products import Product
 from adml.models.settings import configurable
@@ -14,7 +15,7 @@ SHARED = [shared.name for shared in fields(Classifier)]
 
 
 @configurable
-class StackedFusionClassifier(Classifier):
+class StackedFusionClassifier(FusionClassifier):
     """A blend of other methods. They share its columns, preprocessing, splits and seed.
 
     In a pipeline it therefore trains only what no other model has trained.
@@ -40,7 +41,6 @@ class StackedFusionClassifier(Classifier):
         "Asks several different models and blends their answers, trusting each as far as it did well on "
         "subjects that it had not seen."
     )
-    family = "fusion"
     stage = "run"
 
     def parts(self) -> Sequence[Classifier]:

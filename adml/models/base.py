@@ -1,56 +1,37 @@
-"""The wrapper that all methods share: inner splits, bagging, calibration and the threshold."""
+"""The wrapper that all methods share: bagging, calibration, missing values and the threshold."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from functools import partial
+from itertools import islice
 from typing import Any, ClassVar, Literal, NotRequired, Self
 
 import numpy as np
 import pandas as pd
-import torch
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
+from adml.data.extra import ExtraSubjects
 from adml.data.layout import Layout
-from adml.data.splits import inner_splits, merge_identical
 from adml.errors import FitError, UserError
-from adml.models.keys import digest, root_of, rows_digest, source_digest
-from adml.models.preprocessing.preprocessor import Preprocessing, Preprocessor, PreprocessorState, as_frame
+from adml.models.blending import blended
+from adml.models.estimator import Estimator
+from adml.models.keys import digest
+from adml.models.known.experts import Experts, step_of
+from adml.models.known.fitting import Knowledge, fit_knowledge
+from adml.models.known.predictor import Estimate, Predictor
+from adml.models.preprocessing.preprocessor import Preprocessor, PreprocessorState, as_frame
 from adml.models.products import Product
-from adml.models.runtime import CHUNK, Scorer, chunked, limited, resolve_device, seeded
-from adml.models.settings import Count, Settings, Share, configurable, default
+from adml.models.runtime import Scorer, chunked, limited, seeded
+from adml.models.settings import Share, configurable
 from adml.models.state import State
-from adml.models.steps import Cache, Rows, Step, in_order
+from adml.models.steps import Cache, Step, in_order
 from adml.models.target import Decide, DecisionRule, Target
 from adml.models.training_data import TrainingData
 
 Family = Literal["fusion", "network", "simple"]
-
-
-@configurable
-class Bagging(Settings):
-    """The inner splits. A model is the average of one member for each.
-
-    Parameters
-    ----------
-    splits
-        How many. Departs from the papers, which hold out one validation share: with several splits every
-        subject trains, and every subject helps to calibrate.
-    share
-        What is held out when there is one split.
-    """
-
-    splits: Count = 5
-    share: Share = 0.2
-
-    def in_words(self) -> str:
-        if self.splits == 1:
-            return f"{self.share:.0%} of the training subjects were held out for inner validation."
-        return (
-            f"Each step was fitted {self.splits} times, each time with another part of the training subjects "
-            "held out for inner validation, and the fits were averaged."
-        )
+Missing = Literal["account", "impute"]
+FEWEST_COMPLETE = 8  # people of each class, for a method to learn from those alone who lack no modality
 
 
 class ClassifierState(DecisionRule):
@@ -58,91 +39,11 @@ class ClassifierState(DecisionRule):
     classes: list[Any]
     reference: int
     members: list[list[State]]  # for each inner split, the state of each of `outputs`
+    experts: list[list[State]]  # likewise for `expert_steps`, if it has any
+    knowledge: Knowledge | None  # a model of format 1 has none
     columns: list[str]  # of X, in its order
     rows: NotRequired[np.ndarray]  # the model matrix, where a part `scores_against_rows`
     member_rows: NotRequired[list[np.ndarray]]  # each member's positions in it
-
-
-@configurable
-class Estimator(Settings):
-    """Learns from a DataFrame with blanks and text columns.
-
-    Parameters
-    ----------
-    layout
-        The columns' modalities and graphs, such as `cohort.layout`. By default, one modality of all columns.
-    keep, drop
-        Modalities, domains or columns to use alone, or to leave out. One that ends in ? may be absent.
-    preprocessing, bagging
-        Groups of settings. Change one with `set_params(bagging__splits=3)`.
-    random_state
-        The seed.
-    device
-        Where networks train. They always predict on the CPU.
-    n_jobs
-        How many processes `fit` trains members in; -1 for one on each core. Results do not depend on it.
-    threads
-        Of each process. Results on a CPU do depend on it.
-    """
-
-    layout: Layout | None = None
-    keep: Sequence[str] = ()
-    drop: Sequence[str] = ()
-    preprocessing: Preprocessing = default(Preprocessing())
-    bagging: Bagging = default(Bagging())
-    random_state: int | None = 0
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    n_jobs: int | None = None
-    threads: Count = 1
-
-    def layout_for(self, frame: pd.DataFrame) -> Layout:
-        return (self.layout or Layout.flat(frame.columns)).select(self.keep, self.drop)
-
-    def setup(self, layout: Layout) -> str:
-        """A hash of what all steps depend on."""
-        shared = [asdict(layout), self.preprocessing.to_dict(), self.bagging.to_dict(), self.random_state]
-        return digest(shared, self._device(), self.threads, source_digest("data", "nn", "models", "methods"))
-
-    def prepare(self, X: Any, y: Any, groups: Any = None) -> TrainingData:
-        """Check, preprocess and split the training rows."""
-        self.check()
-        if y is None:
-            raise UserError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        frame, labels = as_frame(X), np.asarray(y)
-        labels = column_or_1d(labels, warn=True) if labels.shape[1:] == (1,) else labels
-        frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")  # for messages, after sorting
-        if labels.shape != (len(frame),):
-            raise UserError(f"X has {len(frame)} rows, but y has the shape {labels.shape}.")
-        target, layout = Target.of(labels), self.layout_for(frame)
-        codes, root = target.encode(labels), root_of(rows_digest(frame, labels, groups), self.setup(layout))
-        # Sorting by content makes the fit independent of the order of rows.
-        used = frame[frame.columns.intersection(layout.columns).sort_values()]
-        order = np.lexsort((codes, pd.util.hash_pandas_object(used, index=False)))
-        frame, codes = frame.iloc[order], codes[order]
-        people = merge_identical(frame.drop(columns=layout.site or [], errors="ignore"), _take(groups, order))
-        preprocessor = Preprocessor.fit(frame, layout, self.preprocessing)
-        raw = preprocessor.encode(frame)
-        seed = int(
-            np.random.default_rng().integers(2**24) if self.random_state is None else self.random_state
-        )
-        indices = inner_splits(
-            target.strata(codes),
-            pd.factorize(people)[0],
-            n_splits=self.bagging.splits,
-            validation_share=self.bagging.share,
-            seed=seed,
-        )
-        rows = Rows(raw, preprocessor.transform(raw), codes)
-        return TrainingData(root, preprocessor, target, rows, indices, seed, self._device(), list(frame))
-
-    def _device(self) -> str:
-        """A GPU is not looked for until a step is fitted: a machine without a GPU may plan or reuse."""
-        return resolve_device(self.device) if self.device == "auto" else self.device
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
 
 
 @configurable
@@ -160,6 +61,11 @@ class Classifier(ClassifierMixin, Estimator):
     decide
         "balanced" picks the class whose probability is highest relative to its share of the training rows.
         Departs from the papers' "likeliest", which all but ignores a rare class. "threshold" screens.
+    missing
+        "account" gives the risk for what is known. Departs from the papers' "impute", which only fills blanks
+        in, and so gives no probability for a row that lacks a modality, or most of what the model relies on.
+    extra
+        With "account", whether to learn from the extra subjects that `fit` is given.
 
     `Estimator` describes the other parameters.
 
@@ -174,6 +80,8 @@ class Classifier(ClassifierMixin, Estimator):
     calibrate: bool = True
     specificity: Share = 0.9
     decide: Decide = "balanced"
+    missing: Missing = "impute"
+    extra: bool = True
 
     family: ClassVar[Family] = "network"  # fusion models may be promoted; simple ones are the bar to clear
     stage: ClassVar[str] = "baselines"  # the entry point that trains it
@@ -197,12 +105,34 @@ class Classifier(ClassifierMixin, Estimator):
         """The methods whose logits are blended."""
         return (self,)
 
+    def experts(self) -> Sequence["Classifier"]:
+        """Methods of one step that are fitted on each modality alone, and answer where others are lacking."""
+        return ()
+
+    def expert_steps(self) -> list[Step]:
+        several = self.layout and len(self.layout.select(self.keep, self.drop).modalities) > 1
+        return list(map(step_of, self.experts())) if several and self.missing == "account" else []
+
+    def all_steps(self) -> list[Step]:
+        return [*self.outputs(), *self.expert_steps()]
+
     def in_words(self) -> str:
         """What it does around its steps, for the report's methods text."""
         calibrated = "a calibration slope and intercept, and " * self.calibrate
+        corrected = (
+            " Where a subject had blanks, the prediction was moved towards that of a linear discriminant "
+            "analysis of the known values, by the share of information that was lost."
+        ) * (self.missing == "account")
+        experts = (
+            " Each modality also had models of its own "
+            f"({', '.join(e.steps()[0].name for e in self.experts())}), fitted on everyone who had it. Their "
+            "blend answered for subjects who lacked another modality, and, if such subjects had helped to "
+            "train, it joined the answer for all others."
+        ) * bool(self.expert_steps())
         return (
             f"{self.preprocessing.in_words()} {self.bagging.in_words()} The inner validation subjects gave "
-            f"{calibrated}a screening threshold for {100 * self.specificity:g}% specificity."
+            f"{calibrated}a screening threshold for {100 * self.specificity:g}% "
+            f"specificity.{corrected}{experts}"
         )
 
     def in_plain_words(self) -> str:
@@ -226,31 +156,59 @@ class Classifier(ClassifierMixin, Estimator):
         """The steps of all its parts."""
         return [step for part in self.parts() for step in part.steps()]
 
+    def setup(self, layout: Layout) -> str:
+        return digest(super().setup(layout), bool(self.expert_steps()))  # that decides `learns_from`
+
+    @property
+    def takes_extra(self) -> bool:
+        return self.extra and self.missing == "account"
+
     @property
     def holds_rows(self) -> bool:
         """Whether the fitted model keeps training subjects' rows."""
         return self.preprocessing.imputation == "knn" or self._scores_against_rows()
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` names each row's person; a person's rows never straddle an inner split."""
+    def fit(self, X: Any, y: Any, groups: Any = None, extra: ExtraSubjects | None = None) -> Self:
+        """`groups` names each row's person, whose rows stay on one side of a split. `extra` is a cohort's."""
         with limited(self.threads):
-            data = self.prepare(X, y, groups)
-        cache = data.fit_members(self.outputs(), self.n_jobs, self.threads)
+            data = self.prepare(X, y, groups, extra if self.takes_extra else None)
+        cache = data.fit_members(self.all_steps(), self.n_jobs, self.threads)
         with limited(self.threads):
             return self.fit_prepared(data, cache)
+
+    def learns_from(
+        self, frame: pd.DataFrame, layout: Layout, strata: np.ndarray, people: np.ndarray
+    ) -> np.ndarray:
+        """Where experts learn from the rows that lack a modality, the method itself does not."""
+        if self.expert_steps():
+            known = frame.reindex(columns=layout.columns).notna()
+            complete = np.all([known[modality.columns].any(axis=1) for modality in layout.modalities], axis=0)
+            if all(len(set(people[complete & (strata == k)])) >= FEWEST_COMPLETE for k in set(strata)):
+                return complete
+        return super().learns_from(frame, layout, strata, people)
 
     def fit_prepared(self, data: TrainingData, cache: Cache) -> Self:
         """Fit, taking the steps that are in `cache` and adding to it those that are not."""
         splits, target = range(len(data.indices)), data.target
         logits = np.concatenate([self.held_out(data, i, cache) for i in splits], axis=1)
         y = data.rows.y[np.concatenate([validation for _, validation in data.indices])]
+        calibration = target.calibration(logits, y, fitted=self.calibrate)
+        by_modality = [data.states(steps, i, cache) for i in splits] if (steps := self.expert_steps()) else []
+        experts = [Experts(self.experts(), states, data.preprocessor) for states in by_modality]
+        knowledge, p = fit_knowledge(
+            data, blended(logits, calibration), experts, corrects=self.missing == "account"
+        )
         state: ClassifierState = {
             "table": data.preprocessor.state,
             "classes": target.classes.tolist(),
             "reference": target.reference,
             "members": [data.states(self.outputs(), i, cache) for i in splits],
+            "experts": by_modality,
+            "knowledge": knowledge,
             "columns": data.columns,
-            **target.fit_rule(logits, y, data.rows.y, calibrate=self.calibrate, specificity=self.specificity),
+            "calibration": calibration,
+            "shares": np.bincount(data.rows.y) / len(data.rows.y),
+            "threshold": target.threshold(p, y, self.specificity),
         }
         if self._scores_against_rows():
             state["rows"], state["member_rows"] = data.rows.X, [train for train, _ in data.indices]
@@ -259,8 +217,17 @@ class Classifier(ClassifierMixin, Estimator):
     def held_out(self, data: TrainingData, index: int, cache: Cache) -> np.ndarray:
         """Fit one inner split. Returns its validation rows' logits, (parts, rows, classes)."""
         split = data.split(index)
-        scorers = self._scorers(split.train.X, data.states(self.outputs(), index, cache))
-        return _logits(scorers, split.validation.X)
+        return self.member(split.train.X, data.states(self.outputs(), index, cache))(split.validation.X)
+
+    def member(self, rows: np.ndarray | None, states: list[State]) -> Scorer:
+        """One inner split's fit, as a function from a model matrix to logits, (parts, rows, classes)."""
+        remaining = iter(states)
+        with seeded(0):  # building a network draws weights, which must not move the caller's stream
+            scorers = [
+                part.scorer(rows if part.scores_against_rows else None, *islice(remaining, len(part.steps())))
+                for part in self.parts()
+            ]
+        return partial(_logits, scorers)
 
     def restore(self, state: ClassifierState) -> Self:
         """Become the model that `state_` describes."""
@@ -271,33 +238,27 @@ class Classifier(ClassifierMixin, Estimator):
         self.threshold_ = state["threshold"]
         self.feature_names_in_ = np.array(state["columns"], dtype=object)
         self.n_features_in_ = len(self.feature_names_in_)
-        self._members: list[list[Scorer]] = []
+        self._predictor: list[Predictor] = []
         return self
 
+    @property
+    def predictor(self) -> Predictor:
+        """Built on first use."""
+        if not self._predictor:
+            self._predictor[:] = [Predictor(self)]
+        return self._predictor[0]
+
     def probabilities(self, raw: np.ndarray) -> np.ndarray:
-        """Class probabilities for a raw matrix from `preprocessor_.encode`."""
-        state = self.state_
-        if not self._members:
-            self._members[:] = [
-                self._scorers(
-                    state["rows"][state["member_rows"][i]] if self._scores_against_rows() else None, member
-                )
-                for i, member in enumerate(state["members"])
-            ]
-        X = self.preprocessor_.transform(raw)
-
-        def mean_logits(part: np.ndarray) -> np.ndarray:
-            return np.mean([_logits(scorers, part) for scorers in self._members], axis=0)
-
-        # A thread takes a chunk at a time: torch's and numpy's own pools would spin against each other.
-        chunks = np.split(X, range(CHUNK, len(X), CHUNK))
-        with ThreadPoolExecutor(torch.get_num_threads()) as threads, limited(1):
-            logits = list((threads.map if len(chunks) > 1 else map)(mean_logits, chunks))
-        return self.target_.probabilities(np.concatenate(logits, axis=1), state)
+        """Class probabilities for a raw matrix from `preprocessor_.encode`, however blank."""
+        return softmax(self.predictor.logits(self.preprocessor_.transform(raw), raw).mean(0), axis=1)
 
     def decisions(self, p: np.ndarray) -> np.ndarray:
         """Class positions for these probabilities."""
         return self.target_.decisions(p, self.state_, self.decide)
+
+    def plausible(self, estimate: Estimate) -> np.ndarray:
+        """(rows, classes): those that cannot be ruled out."""
+        return self.target_.plausible(estimate.p, estimate.plausible_from, self.decisions(estimate.p))
 
     def above_threshold(self, p: np.ndarray) -> np.ndarray:
         """Which rows screen positive."""
@@ -317,6 +278,11 @@ class Classifier(ClassifierMixin, Estimator):
         raw = self.preprocessor_.encode(frame)
         if (empty := np.flatnonzero(np.isnan(raw).all(1))).size:
             raise UserError(f"Row {empty[0] + 1} has no known value, so it has no probability. Leave it out.")
+        if len(raw) and (lacking := np.flatnonzero(~self.predictor.answers(raw))).size:
+            raise UserError(
+                f"Row {lacking[0] + 1} lacks a modality, or most of what this model relies on, so it has no "
+                "probability. Leave it out, or fit a model with missing='account'."
+            )
         return self.probabilities(raw) if len(raw) else np.empty((0, len(self.classes_)))
 
     def predict(self, X: Any) -> np.ndarray:
@@ -325,26 +291,10 @@ class Classifier(ClassifierMixin, Estimator):
         return self.classes_[self.decisions(p)]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_members": []}  # closures are rebuilt on first use
+        return {**self.__dict__, "_predictor": []}  # closures are rebuilt on first use
 
     def _scores_against_rows(self) -> bool:
         return any(part.scores_against_rows for part in self.parts())
-
-    def _scorers(self, rows: np.ndarray | None, states: list[State]) -> list[Scorer]:
-        remaining = iter(states)
-        with seeded(0):  # building a network draws weights, which must not move the caller's stream
-            return [
-                part.scorer(
-                    rows if part.scores_against_rows else None, *(next(remaining) for _ in part.steps())
-                )
-                for part in self.parts()
-            ]
-
-
-def _take(groups: Any, order: np.ndarray) -> np.ndarray | None:
-    if groups is not None and len(groups) != len(order):
-        raise UserError(f"X has {len(order)} rows, but groups has {len(groups)}.")
-    return None if groups is None else pd.factorize(np.asarray(groups)[order], use_na_sentinel=False)[0]
 
 
 def _logits(scorers: list[Scorer], X: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Calibration and stacking are one fit: non-negative weights on held-out logits, plus a bias."""
 
+from collections.abc import Callable
 from typing import TypedDict
 
 import numpy as np
@@ -22,29 +23,52 @@ def uncalibrated(n_parts: int, n_classes: int) -> Blend:
 
 def fit(logits: np.ndarray, y: np.ndarray) -> Blend:
     """logits: (parts, rows, classes), from models that were not trained on these rows."""
+    # Parts are made comparable by calibrating each alone first.
+    scale = np.array([fit(part[None], y)["weights"][0] for part in logits]) if len(logits) > 1 else np.ones(1)
+
+    def penalty(w: np.ndarray) -> tuple[float, np.ndarray]:
+        uneven, steep = w - w.mean(), max(w.sum() - 1, 0)
+        return EVEN * uneven @ uneven + GENTLE * steep**2, 2 * EVEN * uneven + 2 * GENTLE * steep
+
+    blend = _minimise(logits * scale[:, None, None], y, np.full(len(logits), 1 / len(logits)), penalty)
+    return {"weights": blend["weights"] * scale, "bias": blend["bias"]}
+
+
+def fit_near(expected: np.ndarray, pull: float, logits: np.ndarray, y: np.ndarray) -> Blend:
+    """As `fit`, for parts that are calibrated already, and whose weights are `expected` beforehand."""
+    return _minimise(
+        logits, y, expected, lambda w: (pull * np.square(w - expected).sum(), 2 * pull * (w - expected))
+    )
+
+
+def _minimise(
+    logits: np.ndarray,
+    y: np.ndarray,
+    start: np.ndarray,
+    penalty: Callable[[np.ndarray], tuple[float, np.ndarray]],
+) -> Blend:
+    """`penalty` gives its value and its gradient for the weights."""
     n_parts, _, n_classes = logits.shape
     logits = logits - logits.mean(-1, keepdims=True)
     # Platt's targets keep the slope finite when the classes separate perfectly.
     doubt = 1 / (np.bincount(y, minlength=n_classes)[y, None] + n_classes)
     targets = np.eye(n_classes)[y] * (1 - n_classes * doubt) + doubt
-    # Parts are made comparable by calibrating each alone first.
-    scale = np.array([fit(part[None], y)["weights"][0] for part in logits]) if n_parts > 1 else np.ones(1)
-    logits = logits * scale[:, None, None]
 
     def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
         w, bias = theta[:n_parts], theta[n_parts:]
         log_p = log_softmax(np.tensordot(w, logits, 1) + bias, axis=1)
-        error, uneven = np.exp(log_p) - targets, w - w.mean()
-        steep = max(w.sum() - 1, 0)
-        penalty = EVEN * uneven @ uneven + GENTLE * steep**2
-        gradient = np.tensordot(logits, error, 2) + 2 * EVEN * uneven + 2 * GENTLE * steep
-        return -(targets * log_p).sum() + penalty, np.r_[gradient, error.sum(0)]
+        error, (cost, slope) = np.exp(log_p) - targets, penalty(w)
+        return -(targets * log_p).sum() + cost, np.r_[np.tensordot(logits, error, 2) + slope, error.sum(0)]
 
-    start = np.r_[np.full(n_parts, 1 / n_parts), np.zeros(n_classes)]
     bounds = [(MIN_SLOPE / n_parts, None)] * n_parts + [(None, None)] * n_classes
-    theta = minimize(objective, start, jac=True, bounds=bounds).x
-    return {"weights": theta[:n_parts] * scale, "bias": theta[n_parts:]}
+    theta = minimize(objective, np.r_[start, np.zeros(n_classes)], jac=True, bounds=bounds).x
+    return {"weights": theta[:n_parts], "bias": theta[n_parts:]}
+
+
+def blended(logits: np.ndarray, state: Blend) -> np.ndarray:
+    """(parts, ..., classes) -> (..., classes)."""
+    return np.tensordot(state["weights"], logits, 1) + state["bias"]
 
 
 def probabilities(logits: np.ndarray, state: Blend) -> np.ndarray:
-    return softmax(np.tensordot(state["weights"], logits, 1) + state["bias"], axis=1)
+    return softmax(blended(logits, state), axis=-1)

@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from adml.data.extra import ExtraSubjects
+
 _IMPORTS: dict[int, object] = {}  # kept alive, so that a reloaded module never gets an earlier one's id
 
 
@@ -79,8 +81,11 @@ def root_of(rows: str, setup: str) -> str:
     return digest(rows, setup)
 
 
-def rows_digest(frame: pd.DataFrame, y: np.ndarray, groups: Any) -> str:
+def rows_digest(frame: pd.DataFrame, y: np.ndarray, groups: Any, extra: ExtraSubjects | None = None) -> str:
     """A hash of exactly these rows, their labels and who shares a person with whom."""
+    if extra:
+        everyone = None if groups is None else np.concatenate([groups, extra.groups])
+        return digest(rows_digest(frame, y, groups), rows_digest(extra.X, extra.y, everyone))
     numbers, text = frame.select_dtypes("number"), frame.select_dtypes(exclude="number")
     people = None if groups is None else pd.factorize(np.asarray(groups))[0]
     words = [column.astype(str).tolist() for _, column in text.items()]

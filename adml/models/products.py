@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 import numpy as np
 import pandas as pd
 
+from adml.data.extra import ExtraSubjects
 from adml.models.state import State
 from adml.models.steps import Cache, Step, in_order, mean_curves, mean_metrics
 from adml.models.training_data import TrainingData
@@ -22,6 +23,7 @@ class Subjects:
     X: pd.DataFrame
     y: np.ndarray
     groups: np.ndarray
+    extra: ExtraSubjects | None = None  # of training subjects
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,22 @@ class Fit:
         return self.model.fit_prepared(self.data, self.cache)
 
 
+class Answers(TypedDict):
+    """Both are (test rows, classes)."""
+
+    p: np.ndarray
+    plausible: np.ndarray
+
+
 class FoldResult(TypedDict):
-    """How a product did in one test fold. The last three are a classifier's."""
+    """How a product did in one test fold. All but the first two are a classifier's."""
 
     metrics: dict[str, float]
     curves: dict[str, list[float]]  # means over the inner splits
     p: NotRequired[np.ndarray]  # (test rows, classes)
     decisions: NotRequired[np.ndarray]
     threshold: NotRequired[float]
+    answers: NotRequired[dict[str, Answers]]  # by the modality that was withheld; "" for none
 
 
 class Exported(TypedDict):

@@ -10,22 +10,13 @@ import torch
 
 from adml.models.keys import digest
 from adml.models.preprocessing.preprocessor import Preprocessor
+from adml.models.rows import ExtraRows, Rows
 from adml.models.runtime import resolve_device, seeded
 from adml.models.settings import Settings
 from adml.models.state import State
 from adml.models.target import Target
 
 Cache = dict[str, dict[int, State]]  # step key -> inner split -> its state
-
-
-@dataclass(frozen=True)
-class Rows:
-    raw: np.ndarray  # (rows, columns): see Preprocessor.encode
-    X: np.ndarray  # (rows, features): see Preprocessor.transform
-    y: np.ndarray  # (rows,) class positions
-
-    def __getitem__(self, index: np.ndarray) -> "Rows":
-        return Rows(self.raw[index], self.X[index], self.y[index])
 
 
 @dataclass(frozen=True)
@@ -38,6 +29,7 @@ class Split:
     target: Target
     seed: int
     device: str
+    extra: ExtraRows
 
     @property
     def n_classes(self) -> int:

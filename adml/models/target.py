@@ -14,6 +14,8 @@ from adml.evaluation.metrics import SMALLEST_PROBABILITY, scores, threshold_at_s
 from adml.models import blending
 from adml.models.blending import Blend
 
+COVERAGE = 0.9
+FEWEST_HELD_OUT = 3  # of each class
 Decide = Literal["balanced", "likeliest", "threshold"]
 
 
@@ -67,17 +69,32 @@ class Target:
         p = blending.probabilities(logits, blending.fit(logits, y))
         return -np.log(p[np.arange(len(y)), y].clip(SMALLEST_PROBABILITY)), p
 
-    def fit_rule(
-        self, logits: np.ndarray, y: np.ndarray, all_y: np.ndarray, *, calibrate: bool, specificity: float
-    ) -> DecisionRule:
-        """From held-out rows' `logits`, (parts, rows, classes). `all_y` is of every training row."""
-        blend = blending.fit(logits, y) if calibrate else blending.uncalibrated(len(logits), self.n_outputs)
-        p = blending.probabilities(logits, blend)[:, [self.reference]]
-        threshold = threshold_at_specificity(y != self.reference, p, specificity)
-        return {"calibration": blend, "shares": np.bincount(all_y) / len(all_y), "threshold": threshold}
+    def calibration(self, logits: np.ndarray, y: np.ndarray, *, fitted: bool) -> Blend:
+        """From held-out rows' `logits`, (parts, rows, classes)."""
+        return blending.fit(logits, y) if fitted else blending.uncalibrated(len(logits), self.n_outputs)
 
-    def probabilities(self, logits: np.ndarray, rule: DecisionRule) -> np.ndarray:
-        return blending.probabilities(logits, rule["calibration"])
+    def threshold(self, p: np.ndarray, y: np.ndarray, specificity: float) -> float:
+        return threshold_at_specificity(y != self.reference, p[:, [self.reference]], specificity)
+
+    def suffices(self, y: np.ndarray) -> bool:
+        """Whether these held-out rows are enough to fit a rule on."""
+        return bool(np.bincount(y, minlength=self.n_outputs).min() >= FEWEST_HELD_OUT)
+
+    def log_odds(self, logits: np.ndarray) -> np.ndarray:
+        """Of the risk. logits: (..., classes)."""
+        return np.logaddexp.reduce(np.delete(logits, self.reference, -1), -1) - logits[..., self.reference]
+
+    def plausible_from(self, p: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Class-conditional conformal prediction: the probability that COVERAGE of a class's subjects reach.
+
+        A class with too few subjects for that gets zero, and is never ruled out.
+        """
+        given = (np.r_[0, np.sort(p[y == k, k])] for k in range(self.n_outputs))
+        return np.array([ranked[int(round((1 - COVERAGE) * len(ranked), 9))] for ranked in given])
+
+    def plausible(self, p: np.ndarray, cuts: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+        """(rows, classes): those that cannot be ruled out. The decided class is always one."""
+        return (p >= cuts) | (np.arange(self.n_outputs) == decisions[:, None])
 
     def above(self, p: np.ndarray, threshold: float) -> np.ndarray:
         """Which rows screen positive."""

@@ -9,9 +9,10 @@ from joblib import Parallel, delayed
 
 from adml.errors import UserError
 from adml.models.preprocessing.preprocessor import Preprocessor
+from adml.models.rows import ExtraRows, Rows
 from adml.models.runtime import limited
 from adml.models.state import State
-from adml.models.steps import Cache, Rows, Split, Step
+from adml.models.steps import Cache, Split, Step
 from adml.models.target import Target
 
 
@@ -25,6 +26,7 @@ class TrainingData:
     seed: int
     device: str
     columns: list[str]  # of X, in its order
+    extra: list[ExtraRows]  # for each inner split
 
     def as_planned(self, root: str) -> "TrainingData":
         """For a worker: under the driver's root, which is its own followed by a hash of any outside code."""
@@ -37,7 +39,8 @@ class TrainingData:
 
     def split(self, index: int) -> Split:
         train, validation = (self.rows[part] for part in self.indices[index])
-        return Split(self.preprocessor, train, validation, self.target, self.seed * 100 + index, self.device)
+        seed = self.seed * 100 + index
+        return Split(self.preprocessor, train, validation, self.target, seed, self.device, self.extra[index])
 
     def states(self, steps: Sequence[Step], index: int, cache: Cache) -> list[Any]:
         """The steps' states for one inner split: from `cache`, or else fitted and added to it."""

@@ -7,14 +7,15 @@ from adml.report.document import write
 from adml.report.evidence import Evidence, Reliance, Synthetic
 from adml.report.figures import style
 from adml.report.sections.calibration import calibration
+from adml.report.sections.champion.certainty import certainty
+from adml.report.sections.champion.reliance import reliance
+from adml.report.sections.champion.subgroups import subgroups
 from adml.report.sections.clinical import clinical
 from adml.report.sections.cohort import cohort
 from adml.report.sections.comparison import comparison
 from adml.report.sections.discrimination import discrimination
 from adml.report.sections.methods import methods
-from adml.report.sections.reliance import reliance
 from adml.report.sections.shift import shift
-from adml.report.sections.subgroups import subgroups
 from adml.report.sections.summary import summary
 from adml.report.sections.synthetic import synthetic
 from adml.report.sections.training import training
@@ -34,7 +35,10 @@ def write_report(
             summary(evidence),
             shift(shifts) if shifts else None,
             cohort(evidence),
-            *(each(evidence) for each in (discrimination, comparison, calibration, clinical, subgroups)),
+            *(
+                each(evidence)
+                for each in (discrimination, comparison, calibration, clinical, certainty, subgroups)
+            ),
             reliance(evidence, importance) if importance else None,
             synthetic(evidence, generated) if generated else None,
             training(evidence),

@@ -6,12 +6,12 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from adml.report import PAGE, TEMPLATES
 from adml.report.evidence import Evidence
 from adml.report.figures import Figure, colour
+from adml.report.page import templates
 from adml.report.tables import Table
 
 MODEL_COLUMNS = ("Model", "Against")  # whose cells carry the model's colour
@@ -44,17 +44,11 @@ def write(evidence: Evidence, sections: list[Section], folder: Path) -> dict[str
             for kind, data in block.files.items():
                 (folder / "figures" / f"{block.name}.{kind}").write_bytes(data)
 
-    templates = Environment(
-        loader=FileSystemLoader(TEMPLATES),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    templates.filters["linked"] = _linked
-    templates.tests["figure"] = lambda block: isinstance(block, Figure)
-    page = templates.get_template("report.html.j2").render(
+    environment = templates()
+    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    environment.filters["linked"] = _linked
+    environment.tests["figure"] = lambda block: isinstance(block, Figure)
+    page = environment.get_template("report.html.j2").render(
         cohort=evidence.cohort,
         counts=evidence.cohort.summary(),
         outside=evidence.design == "outside",

@@ -14,6 +14,7 @@ from adml.evaluation.importance import Importance
 from adml.evaluation.metrics import auc, scored_classes, scores
 from adml.evaluation.selection import Judgement, OutOfFold, auc_interval, fold_mean_interval, judge
 from adml.models.base import Family
+from adml.models.products import Answers
 
 MAX_DRAWN = 8  # curves in one panel
 
@@ -33,6 +34,7 @@ class Predictions:
     settings: dict[str, Any] = field(default_factory=dict)  # by dotted name; for a tuned model, its last
     changed: list[str] = field(default_factory=list)  # the settings that differ from their defaults
     tuned: bool = False
+    answers: dict[str, Answers] = field(default_factory=dict)  # by withheld modality, as `probabilities`
     about: str = ""  # in plain words
     preparation: str = ""  # how its columns were prepared, and its members fitted
     steps: dict[str, str] = field(default_factory=dict)  # each step's name -> what it did, upstream first

@@ -8,6 +8,7 @@ import numpy as np
 from adml.data.building.ranges import rounded_ends
 from adml.data.reading.cells import fold
 from adml.models.preprocessing.preprocessor import Preprocessor
+from adml.models.preprocessing.ranges import Ranges
 from adml.models.state import State
 
 
@@ -16,10 +17,14 @@ def from_format_1(stored: State) -> Any:
     recipe, model = json.loads(stored["recipe"]), stored["model"]
     preprocessor, numbers = Preprocessor(model.get("state", model)["table"]), recipe.get("numbers", [])
     preprocessor.state |= {"reach": np.inf, "covariates": {}}
+    preprocessor.state["ranges"] = vars(
+        Ranges.from_moments(preprocessor.state["usual"], ~preprocessor.is_text)
+    )
     if preprocessor.settings.combat:  # it kept no covariate's effect
         preprocessor.state["combat"]["slopes"] = np.zeros((0, len(preprocessor.state["combat"]["columns"])))
     if stored["kind"] == "classifier":
-        model["state"]["columns"] = preprocessor.inputs
+        model["state"] |= {"columns": preprocessor.inputs, "experts": [], "knowledge": None}
+        model["settings"]["missing"] = "impute"
     usual = {
         c: (mean, sd)
         for c, mean, sd in zip(preprocessor.columns, *preprocessor.state["usual"])
@@ -40,7 +45,8 @@ def from_format_1(stored: State) -> Any:
 
 
 def result_from_format_1(result: State) -> State:
-    """An encoder's distances had the names of a generator's."""
+    """An encoder's distances had the names of a generator's, and every model just filled blanks in."""
+    result["settings"] = [settings | {"missing": "impute"} for settings in result["settings"]]
     for tested in result["folds"] if result["kind"] == "encoder" else ():
         tested["metrics"] = {f"embedding_{name}": value for name, value in tested["metrics"].items()}
     return result

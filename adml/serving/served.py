@@ -6,17 +6,21 @@ from typing import Any, ClassVar, NotRequired, TypedDict
 import numpy as np
 import pandas as pd
 
-from adml.data.recipe import BLANKED, Recipe
+from adml.data.recipe import Recipe
 from adml.errors import TooLargeError, UserError
 from adml.methods import catalog
 from adml.methods.graph_fusion.encoders import Encoders
 from adml.methods.graph_fusion.generator import TabularDiffusion
 from adml.models import state
+from adml.models.known.predictor import Estimate
 from adml.models.preprocessing.preprocessor import Preprocessor, as_frame
 from adml.models.runtime import chunked
 from adml.models.state import State
 from adml.models.target import Target
 from adml.models.training import on_arrays
+from adml.serving import cautions, explanation
+from adml.serving.absent_tables import with_absent_tables
+from adml.serving.explanation import Reasons
 from adml.serving.fingerprints import comparable_cells, fingerprints, row_hashes
 from adml.serving.migration import from_format_1
 from adml.serving.parsed_elsewhere import Doubts, repaired
@@ -57,16 +61,20 @@ class Served:
 
         `maybe_csv` says that another program may have parsed the table from CSV, and so changed it.
         """
-        if not isinstance(request, bytes):
-            _require_few(request := _frame(request), max_rows)
-        rows, doubts = self._recoded(request, maybe_csv)
-        _require_few(rows, max_rows)
+        rows, doubts = self._rows(request, maybe_csv, max_rows)
         answer = self.predict(rows)
         for doubted, warning in doubts:
             if "warning" not in answer or len(doubted) != len(answer):
                 raise UserError(f"The request is ambiguous ({warning}). Send it to `adml serve`.")
             answer.loc[doubted, "warning"] = (answer["warning"][doubted] + f"; {warning}").str.lstrip("; ")
-        return answer.astype(object).where(answer.notna(), None) if answer.isna().any(axis=None) else answer
+        return _for_json(answer)
+
+    def _rows(self, request: Any, maybe_csv: bool, max_rows: int | None) -> tuple[pd.DataFrame, Doubts]:
+        if not isinstance(request, bytes):
+            _require_few(request := _frame(request), max_rows)
+        rows, doubts = self._recoded(request, maybe_csv)
+        _require_few(rows, max_rows)
+        return rows, doubts
 
     def _recoded(self, request: Any, maybe_csv: bool) -> tuple[pd.DataFrame, Doubts]:
         if isinstance(request, bytes):
@@ -102,36 +110,52 @@ class ServedClassifier(Served):
         self.preprocessor = self.model.preprocessor_
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """A `p_<class>` per class, the decision, any warning, and whether the row screens positive."""
-        raw, wild = self.preprocessor.encode_and_flag(rows)
-        known = ~np.isnan(raw).all(1)
-        p = np.full((len(raw), len(self.classes)), np.nan)
-        if known.any():
-            p[known] = self.model.probabilities(raw[known])
-        columns = Target(np.array(self.classes)).output_columns(p, self.model.decisions(p))
-        above = self.model.above_threshold(p).astype(object)
-        above[~known] = None
-        warning = self._warnings(rows, raw, known, wild)
-        return pd.DataFrame(columns | {"warning": warning, "above_threshold": above})
+        """A `p_<class>` per class, the decision, any warning, whether it screens positive, and how sure."""
+        screened = cautions.screen(self.model, self.completed(rows))
+        answered, n_classes = screened.answered, len(self.classes)
+        estimate = Estimate(
+            *(np.full((len(rows), *shape), np.nan) for shape in ([n_classes], [], [], [n_classes], []))
+        )
+        for whole, part in zip(
+            estimate, self.model.predictor.estimate(screened.raw[answered]) if answered.any() else ()
+        ):
+            whole[answered] = part
+        classes = np.array(self.classes)
+        columns = Target(classes).output_columns(estimate.p, self.model.decisions(estimate.p))
+        plausible = ["|".join(classes[row]) for row in self.model.plausible(estimate)]
+        columns |= {
+            "warning": cautions.with_gaps(self.preprocessor, screened, estimate.kept),
+            "above_threshold": pd.Series(self.model.above_threshold(estimate.p), dtype="boolean").where(
+                answered
+            ),
+            "risk_low": estimate.low,
+            "risk_high": estimate.high,
+            "plausible": pd.Series(plausible, dtype="str").mask(np.isnan(estimate.low)),
+        }
+        return pd.DataFrame(columns)
 
-    def _warnings(
-        self, rows: pd.DataFrame, raw: np.ndarray, known: np.ndarray, wild: np.ndarray
-    ) -> list[str]:
-        said: list[list[str]] = [[] if row else ["no known value"] for row in known]
-        blanked = [[names] if names else [] for names in rows.get(BLANKED, [""] * len(rows))]
-        for i, j in np.argwhere(wild).tolist():
-            blanked[i].append(self.preprocessor.columns[j])
-        for i, names in enumerate(blanked):
-            said[i] += [f"impossible, read as blank: {', '.join(names)}"] if names else []
-        for i, j in np.argwhere(self.preprocessor.far_out(raw)).tolist():
-            said[i].append(f"far outside the training range: {self.preprocessor.columns[j]}")
-        for column, unseen in self.preprocessor.unseen(rows, raw).items():
-            for i in np.flatnonzero(unseen).tolist():
-                said[i].append(f"value not seen in training: {column}")
-        return ["; ".join(row) for row in said]
+    def reasons(self, rows: pd.DataFrame) -> tuple[cautions.Screened, list[Reasons | None]]:
+        """For rows that are `completed`. None for a row that gets no probability."""
+        screened = cautions.screen(self.model, rows)
+        pairs = zip(screened.raw, screened.answered)
+        return screened, [
+            explanation.reasons_for(self.model, raw) if answered else None for raw, answered in pairs
+        ]
+
+    def explain(self, request: Any, level: str, max_rows: int) -> pd.DataFrame:
+        """As `respond`, with each row's contributions. `row` is 1 for the request's first."""
+        explanation.parts_of(self.preprocessor.layout, level)
+        rows = self.completed(self._rows(request, False, max_rows)[0])
+        table = explanation.table(self.model, rows, *self.reasons(rows), level)
+        table.insert(0, "row", table.index + 1)
+        return _for_json(table.reset_index(drop=True))
+
+    def completed(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """With blanks for each modality or table that is absent as a whole, unless it seems misspelt."""
+        return with_absent_tables(rows, self.preprocessor.layout, self.recipe)
 
     def checked(self, rows: pd.DataFrame) -> np.ndarray:
-        return self.model.predict_proba(rows)
+        return self.model.probabilities(self.preprocessor.encode(rows))
 
     def seal(self, training_rows: pd.DataFrame) -> None:
         super().seal(training_rows)
@@ -226,6 +250,10 @@ def loads(data: bytes) -> Served:
             "fitted, so its scores no longer describe it. `adml run` on its cohort fits and promotes it anew."
         )
     return model
+
+
+def _for_json(answer: pd.DataFrame) -> pd.DataFrame:
+    return answer.astype(object).where(answer.notna(), None) if answer.isna().any(axis=None) else answer
 
 
 def _require_few(rows: pd.DataFrame, max_rows: int | None) -> None:

@@ -93,7 +93,10 @@ def _plan(
         jobs.append(experiment.job(model.label, estimator, fold, product.steps, work))
     steps = [[step.key(job.root) for step in job.steps] for job in jobs]
     # An upstream product that several models share is one result; a classifier is known by its label.
-    finish = [[job.model.calibrate, job.model.specificity, job.model.decide] for job in jobs]
+    finish = [
+        [getattr(job.model, name) for name in ("calibrate", "specificity", "decide", "missing")]
+        for job in jobs
+    ]
     identity = [model.label, model.ablation, finish] if kind == CLASSIFIER else []
     recipe = experiment.cohort.recipe.to_json(), experiment.cohort.classes
     code = source_digest("evaluation", "engine/products.py", "engine/results.py")

@@ -16,11 +16,12 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from adml.errors import FitError, TooLargeError, UserError
-from adml.serving.served import Served
+from adml.serving.served import Served, ServedClassifier
 from adml.tracking.servers import HOST
 
 MAX_BODY_BYTES = 100_000_000
 MAX_ROWS = 100_000
+MAX_EXPLAINED_ROWS = 100
 
 _MESSAGE_LENGTH = 1000
 
@@ -45,7 +46,8 @@ def _parsed(body: bytes, kind: str) -> Any:
     return seen[0] if seen else Response(reply.response, reply.status, media_type=reply.mimetype)
 
 
-def _answer(model: Served, body: bytes, kind: str) -> Response:
+def _answer(model: Served, body: bytes, kind: str, level: str | None) -> Response:
+    """With a `level`, the answer is an explanation."""
     try:
         # The model's recipe reads CSV as it reads a file. MLflow's parser would guess at the values.
         as_file = kind.partition(";")[0].strip().lower() == "text/csv" and model.takes_subjects
@@ -53,7 +55,13 @@ def _answer(model: Served, body: bytes, kind: str) -> Response:
             raise TooLargeError(f"A request may have {MAX_ROWS:,} rows. Send fewer at a time.")
         if isinstance(request := body if as_file else _parsed(body, kind), Response):
             return request
-        predictions_to_json(model.respond(request, max_rows=MAX_ROWS), text := io.StringIO())
+        if level is None:
+            answer = model.respond(request, max_rows=MAX_ROWS)
+        elif isinstance(model, ServedClassifier):
+            answer = model.explain(request, level, MAX_EXPLAINED_ROWS)
+        else:
+            raise UserError(f"This model is a {model.kind}, and only a classifier has a risk to explain.")
+        predictions_to_json(answer, text := io.StringIO())
         return Response(text.getvalue(), media_type="application/json")
     except Exception as error:
         if isinstance(error, UserError) and not isinstance(error, FitError):
@@ -74,12 +82,16 @@ def application(model: Served) -> Starlette:
             body += chunk
             if len(body) > MAX_BODY_BYTES:
                 return _refusal(413, too_large)
-        return await run_in_threadpool(_answer, model, bytes(body), request.headers.get("content-type", ""))
+        level = request.query_params.get("by", "item") if request.url.path == "/explain" else None
+        return await run_in_threadpool(
+            _answer, model, bytes(body), request.headers.get("content-type", ""), level
+        )
 
     async def alive(request: Request) -> Response:
         return Response("\n")
 
-    routes = [Route("/invocations", score, methods=["POST"]), Route("/ping", alive), Route("/health", alive)]
+    routes = [Route(path, score, methods=["POST"]) for path in ("/invocations", "/explain")]
+    routes += [Route(path, alive) for path in ("/ping", "/health")]
     app = Starlette(routes=routes)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])
     return app

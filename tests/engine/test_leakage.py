@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from adml.data.extra import ExtraSubjects
 from adml.data.load import load_cohort
 from adml.engine import jobs
 from adml.engine.experiment import Experiment
@@ -13,15 +14,17 @@ from adml.engine.plan import read_plan
 from adml.engine.workers import Workers
 from adml.methods import catalog
 from adml.models import state
-from tests.support import LAYOUT, quick, subjects, write_study
+from tests.support import LAYOUT, REGIONS, quick, subjects, write_study
 
 EVERY_PREPROCESSING = {"imputation": "knn", "combat": True}
 
 
 def everything_fitted(experiment, model, fold):
     """Every step's state, computed afresh, and the finished model with its calibration and threshold."""
-    job = experiment.job("model", model, fold, model.outputs(), lambda fit: fit.classifier().state_)
-    done = jobs.run(job, *experiment.subjects(fold), experiment.cohort.classes, {})
+    job = experiment.job("model", model, fold, model.all_steps(), lambda fit: fit.classifier().state_)
+    done = jobs.run(
+        job, *experiment.subjects(fold, with_extra=model.takes_extra), experiment.cohort.classes, {}
+    )
     return state.dumps(
         [[list(states.values()) for states in done.fitted.values()], list(done.fitted), done.outcome]
     )
@@ -48,3 +51,28 @@ def test_replacing_a_test_fold_changes_nothing_that_was_fitted_for_it(folder, me
     assert everything_fitted(changed, model, 0) == everything_fitted(experiment, model, 0)
     if method == "logistic":  # the same change does show where those subjects train
         assert everything_fitted(changed, model, 1) != everything_fitted(experiment, model, 1)
+
+
+@pytest.mark.parametrize("kind", ["kfold", "site"])
+def test_the_extra_rows_of_a_fold_s_test_people_and_site_change_nothing_fitted_for_it(folder, kind):
+    write_study(folder, n=90)
+    cohort = load_cohort("clinic.csv", label="dx", id="id")
+    cohort = replace(
+        cohort, X=cohort.X.assign(site=["A", "B", "C"] * 30), layout=replace(LAYOUT, site="site")
+    )
+    plan = read_plan(None, ["majority"], {"splits.kind": kind})
+    model = quick("graph_fusion", bagging={"splits": 1}).set_params(layout=cohort.layout)
+    # Another visit of each scored person, and 30 more people. Half have no scan, and a fifth no label.
+    groups, sites = np.r_[cohort.groups, 1000 + np.arange(30)], ["A", "B", "C"] * 40
+
+    def fitted(changed):
+        (X, y), (other_X, other_y) = subjects(120, seed=2), subjects(120, seed=3)
+        X[changed], y[changed] = other_X[changed], other_y[changed]
+        X.loc[::2, REGIONS] = np.nan
+        labels = np.where(np.arange(120) % 5 == 0, None, np.array(["CN", "AD"])[y])
+        extra = ExtraSubjects(X.assign(site=sites), labels, groups)
+        return everything_fitted(Experiment(replace(cohort, extra=extra), plan, Workers(1), "cpu"), model, 0)
+
+    test = Experiment(cohort, plan, Workers(1), "cpu").folds[0].test
+    barred = np.isin(groups, cohort.groups[test]) | (np.equal(sites, "A") & (kind == "site"))
+    assert fitted(barred) == fitted(np.zeros(120, bool)) != fitted(~barred)

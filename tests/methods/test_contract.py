@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.special import logit
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
@@ -15,6 +16,7 @@ from adml.evaluation.metrics import auc
 from adml.methods import catalog
 from adml.models import state
 from adml.models.steps import in_order
+from adml.serving.explanation import reasons_for
 from tests.support import CLASSES, quick, subjects
 
 pytestmark = pytest.mark.parametrize("method", catalog.CATALOG)
@@ -112,3 +114,16 @@ def test_a_method_says_what_it_is_and_what_its_steps_do(method):
     model = quick(method)
     assert len(model.in_plain_words()) > 40 and "about" in vars(type(model))
     assert all(step.settings.in_words() for step in in_order(model.outputs()) if method != "majority")
+
+
+def test_contributions_add_up_and_find_the_planted_signal(method):
+    model = fitted(method)
+    raw = model.preprocessor_.encode(NEW[:12])
+    reasons = [reasons_for(model, row) for row in raw]
+    totals = [each.baseline + each.by_column.sum() for each in reasons]
+    np.testing.assert_allclose(totals, logit(model.probabilities(raw)[:, 1]), atol=1e-3)
+    sizes = dict(
+        zip(model.preprocessor_.columns, np.mean([np.abs(each.by_column) for each in reasons], axis=0))
+    )
+    planted, noise = ([sizes[c] for c in names] for names in (("r0", "r1", "r4"), ("r2", "r3", "r5", "age")))
+    assert not any(sizes.values()) if method == "majority" else np.mean(planted) > 2 * np.mean(noise)

@@ -18,7 +18,7 @@ def test_one_wild_value_does_not_distort_the_other_rows():
     wild = X.assign(r0=np.r_[1e15, X.r0[1:]])
     assert np.abs(matrix(wild)[1:] - matrix(X)[1:]).max() < 0.5
     table = Preprocessor.fit(wild, LAYOUT, Preprocessing())
-    raw, flagged = table.encode_and_flag(wild)
+    raw, flagged = table.settled(wild, table.as_written(wild))
     assert np.argwhere(flagged).tolist() == [[0, 0]] and np.isnan(raw[0, 0])
 
 

@@ -6,10 +6,12 @@ import pandas as pd
 from adml.data import leaks
 from adml.data.building import guards
 from adml.data.building.covariates import covariates_of
+from adml.data.building.extra_rows import extra_subjects
 from adml.data.building.features import cortical_volumes, decide_features, features_of_model
 from adml.data.building.labels import check_classes, order_classes
 from adml.data.building.subjects import choose_subjects, read_tables
 from adml.data.cohort import Cohort, Origin, safe_name
+from adml.data.extra import ExtraSubjects
 from adml.data.questions import OpenQuestions, Question
 from adml.data.reading.cells import key, matching
 from adml.data.reading.files import Content
@@ -70,7 +72,7 @@ def _classes(
 def _build(
     spec: CohortSpec, contents: list[Content], trained: Recipe | None, origin: Origin, asked: list[Question]
 ) -> Cohort:
-    table, spec, items, source = read_tables(spec, contents, trained, asked)
+    table, parts, spec, items, source = read_tables(spec, contents, trained, asked)
     start = Recipe(source=source)
     table = choose_subjects(table, spec, items, start, asked)
     if trained:
@@ -81,6 +83,12 @@ def _build(
     table, X = table.drop(blank, "no known feature"), features.X[~blank] if blank.any() else features.X
     classes = _classes(table.keys["label"], spec, trained, asked)
     features.recipe.classes = list(classes)
+    extra = ExtraSubjects()
+    if not trained and not asked and (len(parts) > 1 or "no label" in table.dropped):
+        try:
+            extra = extra_subjects(source.join_everyone(parts), table, X, features, spec, items)
+        except UserError as error:  # the cohort itself is whole without them
+            table = table.noting(f"Subjects who lack a table or a label do not help to train. {error}")
     cohort = Cohort(
         name=safe_name(spec.name),
         X=X,
@@ -95,6 +103,7 @@ def _build(
         label=spec.label or "",
         guarded=features.guarded,
         origin=origin,
+        extra=extra,
         credit=spec.credit,
         dropped=table.dropped,
         left_out=features.left_out,

@@ -106,19 +106,19 @@ def _own(value: str) -> str:
 def with_classes(
     table: RawTable, label: pd.Series, classes: dict[str, list[str]], asked: list[Question]
 ) -> RawTable:
-    """Rows that have a label, spelt one way and mapped to `classes` if there are any."""
+    """With labels spelt one way, mapped to `classes` if there are any, and blank where they say so."""
     meaning: dict[str, str] = {}
     for name, values in classes.items():
         if any(meaning.setdefault(value, name) != name for value in map(_own, values)):
             raise UserError(f"Class '{name}' shares a value with another class. List each value once.")
     label = one_spelling(label)
-    unwanted = {"no label": _unlabelled(label, set(meaning), asked)}
+    unlabelled, unwanted = _unlabelled(label, set(meaning), asked), {}
     if classes:
         mapped = label.map({word: meaning.get(fold(word)) for word in label.dropna().unique()}).astype("str")
         for name in classes.keys() - set(mapped.dropna()):
             raise UserError(f"No row has the label of class '{name}'. The labels are {_some(label)}.")
-        label, unwanted["label in none of the classes"] = mapped, mapped.isna()
-    return table.with_keys(label=label).drop_each(unwanted)
+        label, unwanted["label in none of the classes"] = mapped, mapped.isna() & ~unlabelled
+    return table.with_keys(label=label.mask(unlabelled)).drop_each(unwanted)
 
 
 def _some(labels: pd.Series) -> str:

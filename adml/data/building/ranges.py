@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from adml.data.building.columns import Draft, places
-from adml.data.plausible import LARGEST, reach
+from adml.data.plausible import CODES, LARGEST, reach
 from adml.data.questions import Answer
 from adml.data.reading.cells import key
 from adml.data.reading.numbers import NUMBER, written
@@ -27,11 +27,7 @@ _INSTRUMENTS = _NEVER_ZERO | {
 }
 _AROUND = r"((bl|baseline|total)_)?({})([_.-]?\(?(total|tot|score|sum|raw|bl|baseline|years|yrs|y)\)?)*"
 _SIGNED = re.compile(r".*(change|diff|delta|slope|decline|gain|loss|Δ|δ).*")
-_REPEATED = [float(digit * n) for digit in "56789" for n in range(2, 9)]  # 55 to 99999999
-_NINES = [10.0**n - k for n in range(2, 9) for k in range(1, 6)]  # 95 to 99, 995 to 999, and so on
-_HIGH_CODES = np.unique([*_NINES, *_REPEATED[7:], 88.8, 99.9, 888.8, 999.9, 99.99, 999.99, 555, 5555])
 _PLAIN_CODES = [10.0**n - 1 for n in range(2, 9)]  # 99, 999 and so on
-_CODES = np.unique([*_HIGH_CODES, *-_HIGH_CODES, 7, 8, 9, *range(-9, 0), -9.9, -9.99, -100, -1000])
 
 
 def _instrument_range(column: str, distinct: np.ndarray, counts: np.ndarray) -> tuple[float, float] | None:
@@ -39,7 +35,7 @@ def _instrument_range(column: str, distinct: np.ndarray, counts: np.ndarray) -> 
     for names, (low, high) in _INSTRUMENTS.items():
         if re.fullmatch(_AROUND.format(names), key(column)):
             inside = (distinct >= low) & (distinct <= high)
-            unexplained = counts[~inside & ~np.isin(distinct, _CODES)].sum()
+            unexplained = counts[~inside & ~np.isin(distinct, CODES)].sum()
             negative_scale = (
                 np.isin([-1, -2, -3], distinct).all() and high > 2 and distinct[inside].max(initial=0) < 10
             )
@@ -91,7 +87,7 @@ def _high_codes(distinct: np.ndarray, counts: np.ndarray, coded: np.ndarray) -> 
 
 def likely_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
     """The values that look like codes for a blank. `distinct` is sorted."""
-    coded = np.isin(distinct, _CODES)
+    coded = np.isin(distinct, CODES)
     if len(distinct) < 2 or not coded.any():
         return []
     # Among measurements that hardly ever repeat, a crowd at 999 stands out wherever it lies.
@@ -122,7 +118,7 @@ def decide_range(
         recipe.possible[column] = max(known[0], -LARGEST), min(known[1], LARGEST)
     low, high = known or (-np.inf, np.inf)
     possible = (distinct >= low) & (distinct <= high)
-    usual = possible & ((np.abs(distinct) <= limit) | np.isin(distinct, _CODES))
+    usual = possible & ((np.abs(distinct) <= limit) | np.isin(distinct, CODES))
     if not usual.all():
         rows = np.flatnonzero(np.isin(values, distinct[~usual]))
         draft.notes.append((column, f"{places(table, column, rows)}: impossible, read as blank."))
@@ -131,7 +127,7 @@ def decide_range(
     codes = [] if item else likely_codes(distinct, counts)
     # A statistics file labels the codes among its numbers, in words that may be any.
     labelled = [float(code) for code in table.labels.get(column, {}) if re.match(NUMBER, code)]
-    codes += [] if item else [c for c in labelled if c in _CODES and c in distinct and not 0 <= c < 10]
+    codes += [] if item else [c for c in labelled if c in CODES and c in distinct and not 0 <= c < 10]
     lowest = -100 if _SIGNED.fullmatch(key(column)) else 0
     codes = sorted(c for c in set(codes) if c not in settled and not (lowest <= c < 0 and c != -99))
     if codes:

@@ -56,8 +56,8 @@ def _named(spec: CohortSpec) -> list[str]:
 
 def read_tables(
     spec: CohortSpec, contents: list[Content], trained: Recipe | None, asked: list[Question]
-) -> tuple[RawTable, CohortSpec, Items, Source]:
-    """The joined table, the settings with a study's defaults, its allow-list, and how the files were read."""
+) -> tuple[RawTable, list[RawTable], CohortSpec, Items, Source]:
+    """The joined table, its parts, the settings with a study's defaults, its allow-list, and the reading."""
     source = trained.source if trained else Source()
     settings = spec.model_dump(include={"id", "visit", "id_pattern", "visit_names"}, exclude_defaults=True)
     source = source.model_copy(update=settings | {"max_gap_days": spec.max_gap_days})
@@ -70,7 +70,7 @@ def read_tables(
     source.keep += [table.id for table in spec.tables if table.id]
     ruled_out = [*spec.exclude, *spec.allow]
     source.not_ids = [*filter(None, [spec.label, spec.site]), *ruled_out, *one_name_each(ruled_out, [])]
-    table, decided = source.read(opened, known, asked, spec.label)
+    table, decided, parts = source.read(opened, known, asked, spec.label)
 
     header = list(table.origin)
     spec.exclude, spec.allow = one_name_each(spec.exclude, header), one_name_each(spec.allow, header)
@@ -86,7 +86,7 @@ def read_tables(
             raise no_column(table.name, old, before)
     if spec.label and key(spec.label) in (key(spec.id or ""), key(spec.site or "")):
         raise UserError(f"Column '{spec.label}' cannot be the label and also the id or the site.")
-    return table, spec, items, source.model_copy(update={"tables": decided})
+    return table, parts, spec, items, source.model_copy(update={"tables": decided})
 
 
 def _with_people(table: RawTable, spec: CohortSpec, asked: list[Question]) -> RawTable:
@@ -178,18 +178,36 @@ def _included(
     return table
 
 
+def eligible_rows(
+    table: RawTable,
+    spec: CohortSpec,
+    items: Items,
+    start: Recipe,
+    asked: list[Question],
+    *,
+    keep_unlabelled: bool,
+) -> RawTable:
+    """The rows that have an id, a person and a class, and that `include` admits."""
+    # Without an id column, a row's id is its place in the file, so it is settled before any row goes.
+    numbered = "id" not in table.keys
+    table = _with_label(_with_people(table, spec, asked) if numbered else table, spec, asked)
+    table = table if keep_unlabelled else table.drop(table.keys["label"].isna(), "no label")
+    table = table if numbered else _with_people(table, spec, asked)
+    return _included(_without_contradictions(table, spec.label), spec, start, items, asked)
+
+
+def keeps_first_visits(table: RawTable, spec: CohortSpec) -> bool:
+    return spec.visits == "first" or (
+        spec.visits is None and spec.format in STUDIES and "visit" in table.keys
+    )
+
+
 def choose_subjects(
     table: RawTable, spec: CohortSpec, items: Items, start: Recipe, asked: list[Question]
 ) -> RawTable:
-    """The rows that have an id, a person and a class. The order of the visits goes into `start`."""
-    # Without an id column, a row's id is its place in the file, so it is settled before any row goes.
-    numbered = "id" not in table.keys
-    table = _with_people(table, spec, asked) if numbered else table
-    table = _with_label(table, spec, asked)
-    table = table if numbered else _with_people(table, spec, asked)
-    table = _included(_without_contradictions(table, spec.label), spec, start, items, asked)
-    by_default = spec.visits is None and spec.format in STUDIES and "visit" in table.keys
-    if (spec.visits == "first" or by_default) and not table.keys["person"].is_unique:
+    """The rows that are scored. The order of the visits goes into `start`."""
+    table = eligible_rows(table, spec, items, start, asked, keep_unlabelled=False)
+    if keeps_first_visits(table, spec) and not table.keys["person"].is_unique:
         table, start.visit_order = first_visits(table, spec.visit_order, asked)
     check_classes(table.keys["label"], spec.label or "diagnosis")
     return table

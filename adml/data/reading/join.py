@@ -15,8 +15,11 @@ from adml.errors import UserError
 Pairs = tuple[np.ndarray, np.ndarray]  # row positions in the left and in the right table
 
 
-def join(left: RawTable, right: RawTable, max_gap_days: int) -> RawTable:
-    """The rows that are in both tables, in the left one's order, with a note of what was lost."""
+def join(left: RawTable, right: RawTable, max_gap_days: int, everyone: bool = False) -> RawTable:
+    """The rows that are in both tables, in the left one's order, with a note of those that are not.
+
+    `everyone` keeps those too, with blanks: the left table's in their places, and the right one's last.
+    """
     if not _people(left).dropna().isin(_people(right)).any():
         # FreeSurfer's longitudinal tables name both the scan and the person; the other table may hold either.
         left, right = (t.with_keys(id=t.keys["person"]) if "person" in t.keys else t for t in (left, right))
@@ -50,9 +53,26 @@ def join(left: RawTable, right: RawTable, max_gap_days: int) -> RawTable:
         f"{len(right) - len(np.unique(theirs)):,} of {right.name} did not.{unmatched}"
     )
     dropped = left.dropped | {f"{reason} ({right.name})": n for reason, n in right.dropped.items()}
-    dropped |= {f"no match in {right.name}": lost} if lost else {}
+    dropped |= {f"no match in {right.name}": lost} if lost and not everyone else {}
     joined = _side_by_side(left.take(ours), right.take(theirs))
+    if everyone:
+        # Another scan of someone who has a row is no new subject, as a visit of theirs is.
+        alone = right.keys["id"].notna() & ("visit" in shared or ~_people(right).isin(_people(left)))
+        joined = _with_unmatched(joined, left, ours, right.take(np.setdiff1d(np.flatnonzero(alone), theirs)))
     return replace(joined, dropped=dropped).noting(*right.notes, note)
+
+
+def _with_unmatched(joined: RawTable, left: RawTable, matched: np.ndarray, others: RawTable) -> RawTable:
+    """`joined` holds the left table's `matched` rows. `others` are rows of the right one alone."""
+    unmatched = np.setdiff1d(np.arange(len(left)), matched)
+    names = {column: joined.find(column) or column for column in others.cells}
+    others = others.renamed(names).with_keys(row=pd.array([None] * len(others), dtype="Int64"))
+    tables = [table for table in (joined, left.take(unmatched), others) if len(table)]
+    cells = pd.concat([table.cells for table in tables], ignore_index=True)[joined.cells.columns]
+    rows = pd.concat([table.rows for table in tables], ignore_index=True).astype("Int64")
+    keys = pd.concat([table.keys for table in tables], ignore_index=True)
+    order = np.argsort(np.r_[matched, unmatched, np.full(len(others), len(left))], kind="stable")
+    return replace(joined, cells=cells, rows=rows, keys=keys).take(order)
 
 
 def _people(table: RawTable) -> pd.Series:

@@ -111,8 +111,8 @@ def diagnose(table: RawTable, stages: bool) -> RawTable:
     if table.find("NACCALZD") or not table.find("NACCALZP"):
         alzheimers |= ~(role > 0) & (table.numbers("NACCALZD") == 1)
     label = np.select([status == 1, (status == 3) & stages], ["CN", "MCI"], "AD")
+    label = pd.Series(label, dtype="str").where(np.isin(status, [1, 3, 4]))
     reasons = {
-        "no label": ~np.isin(status, [1, 2, 3, 4, 8]),
         "impaired, but neither MCI nor dementia": np.isin(status, [2, 8]),
         "MCI or dementia of another cause": np.isin(status, [3, 4]) & ~alzheimers,
     }

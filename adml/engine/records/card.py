@@ -51,6 +51,7 @@ def text(experiment: Experiment, result: Result, lineage: Mapping[str, Version])
         *(f"- Its {kind}: {version.link(version.uri)}" for kind, version in lineage.items()),
         f"- Cohort: {markdown.text(cohort.name)}{' (simulated)' * cohort.simulated}: {classes}",
         f"- Fitted on all subjects (digest {cohort.digest})",
+        *([f"- {cohort.extra_text()}"] if cohort.extra and result.estimator.takes_extra else []),
         f"- Scored on {len(experiment.folds)} test folds ({splits.kind})",
         f"- Holds subject rows: {'yes; guard it like the cohort' if facts['holds_rows'] else 'no'}",
         *(_scores if result.kind == CLASSIFIER else _distances)(experiment, result),

@@ -41,7 +41,7 @@ def log_result(experiment: Experiment, result: Result, model: State, started: fl
     tags = {KIND: result.kind, "simulated": cohort.simulated, "adml.holds_rows": result.facts["holds_rows"]}
     with TemporaryDirectory() as folder:
         if result.has_model:
-            files[MODEL_FILE] = served.dumps(_stored(cohort, result, model), cohort.X)
+            files[MODEL_FILE] = served.dumps(_stored(cohort, result, model), _trained_on(cohort, result))
             packages = {code.__module__.partition(".")[0] for code in result.estimator.code()}
             packaging.save(files[MODEL_FILE], Path(folder, packaging.FOLDER), packages - {"adml"})
             Path(folder, MODEL_FILE).unlink()  # it goes with `files`, which are checksummed
@@ -102,6 +102,11 @@ def _description(experiment: Experiment, result: Result, logged: list[str]) -> s
         "Metrics named after a step describe its fit, and are no scores.",
     ]
     return "\n\n".join(paragraphs)
+
+
+def _trained_on(cohort: Cohort, result: Result) -> pd.DataFrame:
+    extra = [cohort.extra.X[cohort.extra.labelled]] if cohort.extra and result.estimator.takes_extra else []
+    return pd.concat([cohort.X, *extra], ignore_index=True)
 
 
 def _stored(cohort: Cohort, result: Result, model: State) -> StoredModel:

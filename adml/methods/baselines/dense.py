@@ -1,12 +1,13 @@
 """Baselines that are plain networks on the feature vector."""
 
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from torch import nn
 
-from adml.models.base import Classifier, Family
+from adml.methods.fusion import FusionClassifier
+from adml.models.base import Missing
 from adml.models.runtime import Scorer
 from adml.models.settings import Count, NonNegative, Rate, configurable, default, evenly
 from adml.models.state import State
@@ -50,7 +51,7 @@ def fit_dense(kind: str, split: Split, settings: Dense) -> State:
 
 
 @configurable
-class EarlyFusionClassifier(Classifier):
+class EarlyFusionClassifier(FusionClassifier):
     """One network on all modalities' features together.
 
     Parameters
@@ -69,7 +70,6 @@ class EarlyFusionClassifier(Classifier):
     about = "A neural network that reads all of a patient's measures at once."
     kind = "early_fusion"
 
-    family: ClassVar[Family] = "fusion"
     search_space = {"network": {"width": [32, 64, 128, 256], "depth": evenly(1, 3), **TRAINING_SPACE}}
 
     def steps(self) -> tuple[Step, ...]:
@@ -100,6 +100,7 @@ class LateFusionClassifier(EarlyFusionClassifier):
     kind = "late_fusion"
 
 
+@configurable
 class ResNetClassifier(EarlyFusionClassifier):
     """A residual network on the feature vector, standing in for the second paper's image network.
 
@@ -118,6 +119,7 @@ class ResNetClassifier(EarlyFusionClassifier):
     about = (
         "A deeper neural network on all of a patient's measures, in which each layer refines the one before."
     )
+    missing: Missing = "impute"
     kind = "resnet"
 
     family = "network"

@@ -1,7 +1,7 @@
 """Baselines that classify each subject by a graph of its features."""
 
 from functools import partial
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -9,7 +9,8 @@ from pydantic import Field
 from torch import nn
 
 from adml.methods.feature_graph import feature_graphs
-from adml.models.base import Classifier, Family
+from adml.methods.fusion import FusionClassifier
+from adml.models.base import Missing
 from adml.models.runtime import Scorer
 from adml.models.settings import Count, NonNegative, Positive, Rate, configurable, default, evenly, log_scale
 from adml.models.state import State
@@ -65,7 +66,7 @@ def fit_graph_classifier(kind: str, split: Split, settings: FeatureGraphTraining
 
 
 @configurable
-class MagnetClassifier(Classifier):
+class MagnetClassifier(FusionClassifier):
     """MaGNet-style: an encoder per modality that mixes neighbourhood orders, and attention over them.
 
     Parameters
@@ -87,7 +88,6 @@ class MagnetClassifier(Classifier):
     )
     kind = "magnet"
 
-    family: ClassVar[Family] = "fusion"
     search_space = {
         "network": {
             "width": [8, 16, 32],
@@ -106,6 +106,7 @@ class MagnetClassifier(Classifier):
         return on_arrays(restored(network, state["weights"]))
 
 
+@configurable
 class GraphUNetClassifier(MagnetClassifier):
     """A Graph U-Net on all modalities' features.
 
@@ -122,6 +123,7 @@ class GraphUNetClassifier(MagnetClassifier):
     """
 
     about = "Reads a patient's measures as one network of related measures, at a fine and a coarse level."
+    missing: Missing = "impute"
     kind = "graph_unet"
 
     family = "network"
@@ -148,6 +150,7 @@ class SAGPoolClassifier(MagnetClassifier):
         "Reads a patient's measures as one network of related measures, and keeps the parts that seem to "
         "matter most."
     )
+    missing: Missing = "impute"
     kind = "sagpool"
 
     family = "network"

@@ -1,5 +1,6 @@
 """Tree ensembles. scikit-learn fits them, and their states are arrays."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from sklearn import ensemble
 
 from adml.methods.baselines import flat_trees
 from adml.methods.baselines.flat_trees import FlatTrees
-from adml.models.base import Classifier
+from adml.models.base import Classifier, Missing
 from adml.models.runtime import Scorer
 from adml.models.settings import Count, Positive, Settings, configurable, default, evenly, log_scale
 from adml.models.steps import Split, Step
@@ -96,6 +97,7 @@ class BoostingClassifier(Classifier):
     """
 
     learner: Boosting = default(Boosting())
+    missing: Missing = "account"
 
     about = "Adds up many small decision trees, each of which corrects the mistakes of those before it."
     family = "simple"
@@ -110,6 +112,9 @@ class BoostingClassifier(Classifier):
 
     def steps(self) -> tuple[Step, ...]:
         return (Step("boosting", fit_boosting, self.learner),)
+
+    def experts(self) -> Sequence[Classifier]:
+        return (self,)
 
     def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
         return partial(flat_trees.leaf_sum, states[0])

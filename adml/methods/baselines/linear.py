@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags
 
-from adml.models.base import Classifier
+from adml.models.base import Classifier, Missing
 from adml.models.runtime import Scorer
 from adml.models.settings import Positive, Settings, configurable, default, evenly
 from adml.models.steps import Split, Step
@@ -106,6 +106,7 @@ class LogisticClassifier(Classifier):
     """
 
     learner: Logistic = default(Logistic())
+    missing: Missing = "account"
 
     about = (
         "Logistic regression: a weighted sum of the measures, with small and doubtful weights shrunk "
@@ -116,6 +117,9 @@ class LogisticClassifier(Classifier):
 
     def steps(self) -> tuple[Step, ...]:
         return (Step("logistic", fit_logistic, self.learner),)
+
+    def experts(self) -> Sequence[Classifier]:
+        return (self,)
 
     def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
         return linear_scorer(*states)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from adml.methods.fusion import FusionClassifier
 from adml.methods.graph_fusion.encoders import Encoder, Encoders, fit_encoders
 from adml.methods.graph_fusion.generator import Generator, fit_generator
 from adml.methods.graph_fusion.head import Head, HeadNetwork, fit_head
 from adml.methods.graph_fusion.products import EncoderProduct, GeneratorProduct
-from adml.models.base import Classifier
 from adml.models.products import Product
 from adml.models.runtime import Scorer
 from adml.models.settings import configurable, default, evenly, log_scale
@@ -18,7 +18,7 @@ from adml.models.training import TRAINING_SPACE, on_arrays, restored
 
 
 @configurable
-class GraphFusionClassifier(Classifier):
+class GraphFusionClassifier(FusionClassifier):
     """Graph Transformers pretrained on diffusion-generated subjects, frozen, and fused by a small network.
 
     Parameters
@@ -45,7 +45,6 @@ class GraphFusionClassifier(Classifier):
         "Practises on thousands of synthetic subjects, learning how the measures within each kind of test "
         "relate, and then combines the kinds of test on the real subjects."
     )
-    family = "fusion"
     stage = "fuse"
     search_space = {
         "generator": {

@@ -95,7 +95,8 @@ def pretraining_rows(split: Split, settings: Encoder, *upstream: Any) -> tuple[n
     if settings.rows == "synthetic":
         made, *taught = upstream
         raw, y = generator.sample(made, settings.samples, split.seed, split.device)
-        X = split.preprocessor.transform(generator.with_blanks(raw, y, real, rng))
+        raw = generator.with_blanks(raw, y, real, rng)
+        X = split.preprocessor.transform(_with_unlabelled(raw, split) if taught else raw)
     else:
         taught, drawn = list(upstream), rng.permutation(np.arange(settings.samples) % len(real.y))
         X, y = real.X[drawn], real.y[drawn]
@@ -109,6 +110,14 @@ def pretraining_rows(split: Split, settings: Encoder, *upstream: Any) -> tuple[n
     ]
     logits = np.mean([chunked(scorer, X) for scorer in scorers], axis=0)
     return X, softmax(logits, axis=1).astype(np.float32)
+
+
+def _with_unlabelled(raw: np.ndarray, split: Split) -> np.ndarray:
+    """Subjects without a label replace up to half the synthetic ones, in the modalities that they have."""
+    real, preprocessor = split.extra.unlabelled[: len(raw) // 2], split.preprocessor
+    rows = slice(len(raw) - len(real), None)
+    raw[rows] = np.where(preprocessor.modalities_in(real)[:, preprocessor.modality_of], real, raw[rows])
+    return raw
 
 
 def fit_encoders(split: Split, settings: Encoder, *upstream: Any) -> EncodersState:

@@ -10,12 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from adml.errors import FitError, UserError
 from adml.methods.graph_fusion import copula
-from adml.models.base import Estimator
+from adml.models.estimator import Estimator
 from adml.models.preprocessing.preprocessor import Preprocessor
+from adml.models.rows import Rows
 from adml.models.runtime import limited, seeded
 from adml.models.settings import Count, NonNegative, Positive, configurable, default
 from adml.models.state import State
-from adml.models.steps import Rows, Split, Step
+from adml.models.steps import Split, Step
 from adml.models.training import Training, restored, share_of_fits, weights
 from adml.nn import diffusion
 from adml.nn.training import train

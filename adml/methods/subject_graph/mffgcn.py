@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from adml.errors import UserError
+from adml.methods.fusion import FusionClassifier
 from adml.methods.relevance import relevance
 from adml.methods.subject_graph.diffusion_map import fit_maps, nystrom
 from adml.methods.subject_graph.graph import (
@@ -21,7 +22,7 @@ from adml.methods.subject_graph.graph import (
     health,
 )
 from adml.methods.subject_graph.neighbours import Points
-from adml.models.base import Classifier, Family
+from adml.models.base import Missing
 from adml.models.runtime import Scorer
 from adml.models.settings import (
     Count,
@@ -216,7 +217,7 @@ def fit_mffgcn(split: Split, settings: Network, maps: State) -> State:
 
 
 @configurable
-class MFFGCNClassifier(Classifier):
+class MFFGCNClassifier(FusionClassifier):
     """A multi-scale feature fusion GCN over subjects. It keeps the training rows, to link new subjects to.
 
     Parameters
@@ -241,7 +242,6 @@ class MFFGCNClassifier(Classifier):
         "Places a patient among similar subjects, at several scales of similarity, and weighs their "
         "measures together with the patient's own."
     )
-    family: ClassVar[Family] = "fusion"
     stage = "mffgcn"
     search_space = {
         "maps": {
@@ -296,6 +296,8 @@ class DMGCNClassifier(MFFGCNClassifier):
         "Places a patient on one map of which subjects are alike, and judges by the patient's "
         "neighbourhood on it."
     )
+    missing: Missing = "impute"
+
     family = "network"
     stage = "baselines"
     search_space = {

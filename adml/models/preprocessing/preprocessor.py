@@ -25,12 +25,12 @@ from adml.data.reading.cells import DASHES, dash_is_an_answer, spelling, to_text
 from adml.data.reading.numbers import limits_collide, numeric_columns, parse, to_numbers
 from adml.errors import UserError, did_you_mean
 from adml.models.preprocessing import column_stats, combat
+from adml.models.preprocessing.ranges import Ranges
 from adml.models.settings import Positive, Settings, configurable
 from adml.models.state import State
 
 MAX_CATEGORIES = 20
 CACHED_CELLS = 2**16
-FAR = 10  # in standard deviations: further than this from the training mean is flagged
 
 
 @configurable
@@ -69,6 +69,7 @@ class PreprocessorState(TypedDict, total=False):
     covariates: State  # how ComBat reads age and sex, by column; empty without it
     combat: State  # where the settings ask for it
     usual: np.ndarray  # each column's mean and spread, (2, columns)
+    ranges: dict[str, np.ndarray]
     fill: np.ndarray  # this and the next two are by feature
     centre: np.ndarray
     gain: np.ndarray
@@ -104,16 +105,16 @@ class Preprocessor:
         raw = preprocessor.as_written(frame)
         state["reach"] = np.where(np.isin(preprocessor.columns, layout.unbounded), np.inf, reach(raw))
         raw[np.abs(raw) > state["reach"]] = np.nan
+        clinical = np.isin(preprocessor.columns, list(combat.clinical_columns(layout)))
         if settings.combat:
             state["covariates"] = _covariate_codes(frame, layout)
-            measured = ~preprocessor.is_text & ~np.isin(
-                preprocessor.columns, list(combat.clinical_columns(layout))
-            )
+            measured = ~preprocessor.is_text & ~clinical
             sites, covariates = preprocessor._sites(frame), preprocessor._covariates(frame)
             state["combat"] = combat.fit(column_stats.winsorised(raw), sites, measured, covariates)
             raw = preprocessor.encode(frame)
         bounded = column_stats.winsorised(raw)
         state["usual"] = column_stats.moments(bounded)
+        state["ranges"] = vars(Ranges.of(raw, ~preprocessor.is_text, clinical))
         wide = preprocessor._widen(bounded)
         wide = column_stats.winsorised(wide) if settings.per_subject else wide
         centre, spread = np.nan_to_num(column_stats.moments(wide))
@@ -142,12 +143,12 @@ class Preprocessor:
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         """The raw matrix, (rows, columns). An unseen category and an implausible value count as blank."""
-        return self.encode_and_flag(frame)[0]
+        return self.settled(frame, self.as_written(frame))[0]
 
-    def encode_and_flag(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """The raw matrix, and which of its cells were implausible."""
-        raw = self.as_written(frame)
-        raw[wild := np.abs(raw) > self.state["reach"]] = np.nan
+    def settled(self, frame: pd.DataFrame, written: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From `as_written`: the raw matrix, and which of its cells were implausible."""
+        wild = np.abs(written) > self.state["reach"]
+        raw = np.where(wild, np.nan, written)
         if self.settings.combat:
             raw = combat.harmonise(raw, self._sites(frame), self._covariates(frame), self.state["combat"])
         return raw, wild
@@ -187,12 +188,20 @@ class Preprocessor:
             frame[column] = frame[column].map(dict(enumerate(names))).astype("str")
         return frame
 
-    def far_out(self, raw: np.ndarray) -> np.ndarray:
-        """Which values lie far outside the training range, (rows, columns)."""
-        mean, spread = self.state["usual"]
-        # A rare flag has a tiny spread, so a step of one is never far.
-        step = np.isin(raw, (0, 1)) & (mean >= 0) & (mean <= 1)
-        return (np.abs(raw - mean) > FAR * spread) & (spread > 0) & ~step & ~self.is_text
+    @cached_property
+    def ranges(self) -> Ranges:
+        return Ranges(**self.state["ranges"])
+
+    @cached_property
+    def modality_of(self) -> np.ndarray:
+        """Each column's position among the layout's modalities."""
+        modalities = self.layout.modalities
+        return np.repeat(np.arange(len(modalities)), [len(modality.columns) for modality in modalities])
+
+    def modalities_in(self, raw: np.ndarray) -> np.ndarray:
+        """(rows, modalities): those in which a row has any value."""
+        starts = np.flatnonzero(np.diff(self.modality_of, prepend=-1))
+        return np.logical_or.reduceat(~np.isnan(raw), starts, axis=1)
 
     def unseen(self, frame: pd.DataFrame, raw: np.ndarray) -> dict[str, np.ndarray]:
         """For each text column, the site included, which rows hold a value that training did not teach."""

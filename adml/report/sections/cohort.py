@@ -84,7 +84,7 @@ def _missing(cohort: Cohort) -> list[str | Table]:
 
 def cohort(evidence: Evidence) -> Section:
     studied = evidence.cohort
-    section = Section("Cohort", [*studied.notes])
+    section = Section("Cohort", [*filter(None, [studied.extra_text()]), *studied.notes])
     section.blocks.append(_flow(studied) if studied.dropped else "No row of these classes was dropped.")
     section.blocks += [_characteristics(studied), *_missing(studied)]
     if studied.left_out:

@@ -25,8 +25,9 @@ def _data(evidence: Evidence) -> str:
     )
     return (
         f"The {'simulated ' if cohort.simulated else ''}cohort {cohort.name} held {counts['subjects']:,} "
-        f"subjects{visits} ({classes}) and {counts['features']:,} features ({modalities})."
-    )
+        f"subjects{visits} ({classes}) and {counts['features']:,} features ({modalities}). "
+        f"{cohort.extra_text()}"
+    ).strip()
 
 
 def _design(evidence: Evidence) -> str:
@@ -62,6 +63,8 @@ def _statistics(evidence: Evidence) -> Iterator[str]:
             "t-test on paired folds (Nadeau and Bengio 2003), and by DeLong's test and McNemar's exact "
             "test on one row per person from the first repeat, all two-sided and with Holm's adjustment."
         )
+    if evidence.champion.answers:
+        yield "Classes were ruled out by class-conditional conformal prediction at 90% (Vovk 2012)."
     yield f"Predictive values assume a prevalence of {percent(evidence.prevalence)}."
 
 

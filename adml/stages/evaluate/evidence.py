@@ -7,6 +7,7 @@ from typing import Any
 from adml.engine.experiment import Experiment
 from adml.engine.results import Result, behind, step_metrics
 from adml.methods import catalog
+from adml.models.base import Classifier
 from adml.models.products import Sampler
 from adml.models.settings import dotted
 from adml.models.steps import in_order
@@ -23,10 +24,9 @@ PLUMBING = (
 )  # stated elsewhere, or no choice of method
 
 
-def described(method: str, settings: dict[str, Any], metrics: Mapping[str, float]) -> dict[str, Any]:
-    """The fields of a `Predictions` that its method, its settings and its steps' `metrics` decide."""
-    model = catalog.create(method, settings)
-    steps = in_order(model.outputs())
+def described(model: Classifier, metrics: Mapping[str, float]) -> dict[str, Any]:
+    """The fields of a `Predictions` that its settings and its steps' `metrics` decide."""
+    method, settings, steps = catalog.method_of(model), model.to_dict(), in_order(model.outputs())
     given, defaults = dotted(settings | {"layout": None}), dotted((plain := catalog.create(method)).to_dict())
     del given["layout"]
     changed = [n for n, value in given.items() if n not in PLUMBING and (n, value) not in defaults.items()]
@@ -68,6 +68,7 @@ def _model(experiment: Experiment, result: Result) -> Predictions:
         probabilities=p,
         decisions=decisions,
         flagged=result.flagged(experiment),
+        answers=result.answers(experiment),
         ablation=result.ablation,
         tuned=len(result.settings) > 1,
         curves=_curves([*samplers, result]),
@@ -77,7 +78,7 @@ def _model(experiment: Experiment, result: Result) -> Predictions:
             }
             for earlier in upstream
         },
-        **described(result.method, result.settings[-1], step_metrics(experiment, result)),
+        **described(result.model(experiment).estimator, step_metrics(experiment, result)),
     )
 
 

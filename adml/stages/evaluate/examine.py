@@ -66,7 +66,7 @@ def examine(
     for fold, rows in held_out.items():
         estimator = champion.for_fold(fold)
         work = partial(examine_jobs.effects, columns_of, rows, len(rows) / n_subjects)
-        scoring.append(experiment.job(champion.label, estimator, fold, estimator.outputs(), work))
+        scoring.append(experiment.job(champion.label, estimator, fold, estimator.all_steps(), work))
 
     maker = next(
         (m for m in (evidence.champion, *evidence.ranked) if sampler_of(by_label[m.label].estimator)), None

@@ -13,6 +13,7 @@ from adml.engine.plan import Report
 from adml.errors import UserError, option
 from adml.evaluation.shift import shifts
 from adml.models.keys import digest
+from adml.models.products import Answers
 from adml.report import PAGE
 from adml.report.build import write_report
 from adml.report.evidence import Evidence, Predictions
@@ -69,10 +70,18 @@ def evaluate_outside(
         cohort.X,
     )
     _require_inputs(cohort, served)
+    rows = served.completed(rows)
+    cohort = replace(cohort, X=rows)
     raw = preprocessor.encode(rows)
     checked, overlap = check_overlap(store, served, cohort)
     if n := int(np.isnan(raw).all(axis=1).sum()):
         raise UserError(f"In '{cohort.name}', {n:,} rows have no value that the model knows. Remove them.")
+    if n := int((~served.model.predictor.answers(raw)).sum()):
+        raise UserError(
+            f"In '{cohort.name}', {n:,} rows lack a modality, or most of what the model relies on, and it "
+            "has no probability for them. Remove them, or validate a model that was fitted with missing: "
+            "account."
+        )
     if n := int(np.sum(preprocessor.unseen(rows, raw).get(preprocessor.layout.site or "", 0))):
         raise UserError(
             f"The model harmonises sites by ComBat, and {n:,} rows of '{cohort.name}' are from sites that it "
@@ -86,13 +95,15 @@ def evaluate_outside(
     origin = f"{model_uri} (digest {checksum}), {trained}"
 
     def write(folder: Path) -> dict[str, float]:
-        p = served.model.probabilities(raw)
+        p = (estimate := served.model.predictor.estimate(raw)).p
+        answers: Answers = {"p": p[None], "plausible": served.model.plausible(estimate)[None]}
         model = Predictions(
             label=method,
             probabilities=p[None],
             decisions=served.model.decisions(p)[None],
             flagged=served.model.above_threshold(p)[None],
-            **described(method, exported["settings"], {}),
+            answers={"": answers} if served.model.predictor.knowledge else {},
+            **described(served.model, {}),
         )
         everyone = Fold(0, 0, np.arange(0), np.arange(len(p)))
         evidence = Evidence(

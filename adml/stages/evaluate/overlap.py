@@ -33,7 +33,7 @@ def _same_rows(served: ServedClassifier, training: Cohort, outside: Cohort) -> n
     return equal
 
 
-def _same_ids(training: Cohort, outside: Cohort) -> tuple[np.ndarray, str]:
+def _same_ids(training: Cohort, outside: Cohort, with_extra: bool) -> tuple[np.ndarray, str]:
     """The outside rows with a training subject's id; or none and why, if those are clearly other people."""
     if not (training.has_ids and outside.has_ids):
         return np.zeros(len(outside.ids), dtype=bool), "There are no ids to compare."
@@ -47,7 +47,9 @@ def _same_ids(training: Cohort, outside: Cohort) -> tuple[np.ndarray, str]:
     if shared.sum() >= 20 and differs.mean() > 0.3:
         why = f"{shared.sum():,} ids recur, but for other people: {differs.sum():,} differ in sex."
         return np.zeros_like(shared), why
-    return shared, "No id is a training subject's."
+    # Those who lacked a table taught it their label too.
+    helpers = pd.Index(training.extra.ids[training.extra.labelled]).str.casefold()
+    return shared | (ours.isin(helpers) & with_extra), "No id is a training subject's."
 
 
 def check_overlap(store: Store, served: ServedClassifier, outside: Cohort) -> tuple[bool, str]:
@@ -56,7 +58,8 @@ def check_overlap(store: Store, served: ServedClassifier, outside: Cohort) -> tu
     rows = served.trained_on(outside.X) | (about["digest"] == outside.digest)
     ids, said = np.zeros_like(rows), ""
     if training := training_cohort(store, about):
-        rows, (ids, said) = rows | _same_rows(served, training, outside), _same_ids(training, outside)
+        rows |= _same_rows(served, training, outside)
+        ids, said = _same_ids(training, outside, served.model.takes_extra)
     if not (seen := rows | ids).any():
         return bool(training), f"No row is a training row. {said}" if training else NOT_CHECKED
     order = np.flatnonzero(seen)[np.argsort(outside.keys["row"].to_numpy()[seen])]

@@ -55,7 +55,14 @@ def evaluate(experiment: Experiment, results: Sequence[Result]) -> Path:
 def report_key(cohort: Cohort, *inputs: Any) -> str:
     """A hash of `inputs`, of all that a report says about the cohort, and of the code that writes it."""
     described = cohort.name, cohort.digest, cohort.classes, asdict(cohort.layout), cohort.covariates.to_csv()
-    noted = cohort.simulated, cohort.credit, cohort.dropped, cohort.left_out, cohort.notes
+    noted = (
+        cohort.simulated,
+        cohort.credit,
+        cohort.dropped,
+        cohort.left_out,
+        cohort.notes,
+        cohort.extra.counts(),
+    )
     templates = [path.read_text("utf-8") for path in sorted(TEMPLATES.iterdir())]
     return digest(
         inputs, described, noted, templates, source_digest("evaluation", "report", "engine", "stages")

@@ -1,0 +1,22 @@
+"""What the fusion methods share."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from adml.methods.catalog import create
+from adml.models.base import Classifier, Family, Missing
+from adml.models.settings import configurable
+
+EXPERTS = ("logistic", "boosting", "extra_trees")
+
+
+@configurable
+class FusionClassifier(Classifier):
+    """A method that may be promoted. Tabular experts answer for it where a subject lacks a modality."""
+
+    missing: Missing = "account"
+
+    family: ClassVar[Family] = "fusion"
+
+    def experts(self) -> Sequence[Classifier]:
+        return list(map(create, EXPERTS))

@@ -1,0 +1,1 @@
+"""An answer from whatever is known about a subject, and how sure it is."""

@@ -1,0 +1,97 @@
+"""A page on single patients: each one's risk, how sure it is, why, and what to measure next."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from adml.models.preprocessing.preprocessor import Preprocessor
+from adml.report.page import templates
+from adml.serving.explanation import Reasons, parts_of, worth_measuring
+from adml.serving.served import ServedClassifier
+
+MAIN_REASONS = 8
+NEXT_TESTS = 3
+
+
+class Reason(NamedTuple):
+    name: str
+    contribution: float
+    value: str = ""
+    usual: str = ""
+
+
+def patients_page(
+    served: ServedClassifier,
+    keys: pd.DataFrame,
+    rows: pd.DataFrame,
+    raw: np.ndarray,
+    reasons: list[Reasons | None],
+) -> str:
+    patients = []
+    for i, (key, answer) in enumerate(zip(keys.to_dict("records"), served.predict(rows).to_dict("records"))):
+        patient: dict[Any, Any] = {
+            name: None if pd.isna(value) else value for name, value in (key | answer).items()
+        }
+        if why := reasons[i]:
+            patient |= {
+                "risk": 1 - answer[f"p_{served.classes[0]}"],
+                "baseline": expit(why.baseline),
+                "reasons": _main_reasons(served.preprocessor, rows.iloc[i], why),
+                "groups": _groups(served.preprocessor, why),
+                "tests": list(worth_measuring(served.model, raw[i]).items())[:NEXT_TESTS],
+            }
+        patients.append(patient)
+    page = templates().get_template("patients.html.j2")
+    about = served.stored["cohort"]
+    return page.render(
+        patients=patients, cohort=about, method=served.stored["model"]["method"], model=served.model
+    )
+
+
+def _main_reasons(preprocessor: Preprocessor, row: pd.Series, why: Reasons) -> list[Reason]:
+    order = [j for j in np.argsort(-np.abs(why.by_column), kind="stable") if why.by_column[j]]
+    main, rest = order[:MAIN_REASONS], order[MAIN_REASONS:]
+    names = preprocessor.columns
+    listed = [
+        Reason(names[j], why.by_column[j], _shown(row[names[j]], 6), _usual(preprocessor, j)) for j in main
+    ]
+    return listed + [Reason(f"The other {len(rest):,} together", why.by_column[rest].sum())] * bool(rest)
+
+
+def _groups(preprocessor: Preprocessor, why: Reasons) -> dict[str, list[Reason]]:
+    """By modality and by domain, where that says more than the level above."""
+    groups, n_above = {}, 1
+    for level in ("modality", "domain"):
+        sums = pd.Series(why.by_column).groupby(parts_of(preprocessor.layout, level)).sum()
+        if len(sums) > n_above:
+            groups[level] = [
+                Reason(str(name), value) for name, value in sums.sort_values(key=abs)[::-1].items()
+            ]
+        n_above = len(sums)
+    return groups
+
+
+def _usual(preprocessor: Preprocessor, position: int) -> str:
+    """The commonest category, or the value that a number is compared with and the training range."""
+    column = preprocessor.columns[position]
+    fill = preprocessor.state["fill"][preprocessor.features(column)]
+    if categories := preprocessor.categories.get(column):
+        return f"mostly {categories[int(fill.argmax() if len(fill) > 1 else fill[0] > 0.5)]}"
+    mean, spread = preprocessor.state["usual"][:, position]
+    middle, ranges = mean if preprocessor.settings.per_subject else fill[0], preprocessor.ranges
+    low, high = np.fmax(mean - spread, ranges.low[position]), np.fmin(mean + spread, ranges.high[position])
+    digits = int(np.clip(np.ceil(np.log10(abs(mean) / spread + 1)) + 2, 3, 6)) if spread > 0 else 3
+    if ranges.whole[position]:
+        low, high = np.round([low, high])
+    return (
+        f"{_shown(middle, digits)} (most: {_shown(min(low, middle), digits)} to "
+        f"{_shown(max(high, middle), digits)})"
+    )
+
+
+def _shown(value: Any, digits: int) -> str:
+    if pd.isna(value) or isinstance(value, str):
+        return "blank" if pd.isna(value) else value
+    return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")

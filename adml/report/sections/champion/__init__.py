@@ -1,0 +1,1 @@
+"""The sections that examine one model in depth."""

@@ -1,0 +1,28 @@
+"""New data may leave out a whole modality or table. Any other absent column is likely a slip."""
+
+from difflib import get_close_matches
+
+import pandas as pd
+
+from adml.data.layout import Layout
+from adml.data.reading.cells import key
+from adml.data.recipe import Recipe
+
+
+def with_absent_tables(rows: pd.DataFrame, layout: Layout, recipe: Recipe) -> pd.DataFrame:
+    """Recoded rows, with blank columns for those. None is added if a column seems to be misspelt."""
+    present = set(rows.columns.tolist())
+    if not (absent := [column for column in layout.columns if column not in present]):
+        return rows
+    by_key = {key(column): column for column in layout.columns}
+    groups = [set(modality.columns) for modality in layout.modalities]
+    tables = [{*map(key, [*t.columns, *t.measures, *t.rename.values()])} for t in recipe.source.tables]
+    for names in tables if len(tables) > 1 else ():
+        its_own = names.difference(*(other for other in tables if other is not names))
+        groups.append({by_key[name] for name in its_own & by_key.keys()})
+    lacking = set().union(*(group for group in groups if not group & present))
+    lacking |= {name for name, how in recipe.derived.items() if not {how[0], how[2]} & present}
+    strangers = [c for c in present if key(c) not in by_key.keys() | set().union(*tables)]
+    if len(absent) == len(by_key) or any(get_close_matches(c, strangers, 1, 0.75) for c in absent[:20]):
+        return rows
+    return rows.reindex(columns=[*rows.columns, *(column for column in absent if column in lacking)])
