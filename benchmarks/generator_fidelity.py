@@ -6,7 +6,7 @@ from sklearn.model_selection import train_test_split
 
 from adml import TabularDiffusion
 from adml.data.load import load_cohort
-from adml.evaluation import fidelity
+from adml.evaluation.synthetic import fidelity
 from adml.models.preprocessing.preprocessor import Preprocessing, Preprocessor
 from adml.models.runtime import limited
 

@@ -9,8 +9,8 @@ from typing import TypeVar
 from adml.api.model import load
 from adml.api.options import CohortLike, Options
 from adml.api.outcome import Run, Validation
+from adml.csv_output import csv_text
 from adml.data.cohort import Cohort
-from adml.data.csv_output import csv_text
 from adml.engine import results
 from adml.engine.experiment import Experiment
 from adml.engine.plan import Plan, read_plan

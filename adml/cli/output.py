@@ -9,7 +9,7 @@ import click
 from adml.api.outcome import Run, Validation
 from adml.engine.products import CLASSIFIER
 from adml.engine.results import Result
-from adml.evaluation.distances import NAMES as DISTANCES
+from adml.evaluation.synthetic.distances import NAMES as DISTANCES
 
 
 def show(answer: Run | Validation | dict[str, Run], as_json: bool) -> None:

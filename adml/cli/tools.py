@@ -19,7 +19,7 @@ MODEL_HELP = "MODEL is models:/NAME@ALIAS, models:/NAME/VERSION, or a cohort's n
 
 
 def _print_csv(frame: "pd.DataFrame") -> None:
-    from adml.data.csv_output import csv_text
+    from adml.csv_output import csv_text
 
     sys.stdout.buffer.write(csv_text(frame).encode())
 

@@ -21,7 +21,7 @@ from adml.errors import UserError, options
 
 # A column that `recode` adds when it blanks impossible values: their columns, per row. No header has a tab.
 BLANKED = "\tblanked"
-NO_CODE = "\tno code"  # likewise, those of them that are no usual code for a blank
+OFF_SCALE = "\toff scale"  # likewise, those that are neither a usual code nor a slip of the pen
 
 
 class Recipe(NumberRules):
@@ -114,9 +114,10 @@ class Recipe(NumberRules):
         low, high = np.reshape([self.possible.get(name, (-LARGEST, LARGEST)) for name in numeric], (-1, 2)).T
         text = {}
         if (impossible := (values < low) | (values > high)).any():
-            mistaken, names = impossible & ~np.isin(values, CODES) & (values != 0), np.array(numeric)
+            like_a_slip = (values % 1 == 0) & (np.abs(values) <= 2 * high)
+            mistaken, names = impossible & ~like_a_slip & ~np.isin(values, CODES), np.array(numeric)
             values[impossible] = np.nan
-            for marker, cells in ((BLANKED, impossible), (NO_CODE, mistaken)):
+            for marker, cells in ((BLANKED, impossible), (OFF_SCALE, mistaken)):
                 text[marker] = pd.array([", ".join(names[row]) for row in cells], dtype="str")
         numeric, values = self._derive(numeric, values)
         text |= {name: self._words(name, table, headers[name]) for name in self.texts if name in headers}

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from adml.data.extra import ExtraSubjects
 from adml.data.layout import Layout
 from adml.errors import FitError, UserError
-from adml.models.blending import blended
 from adml.models.estimator import Estimator
 from adml.models.keys import digest
+from adml.models.known.blending import blended
 from adml.models.known.experts import Experts, step_of
 from adml.models.known.fitting import Knowledge, fit_knowledge
 from adml.models.known.predictor import Estimate, Predictor

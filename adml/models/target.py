@@ -8,11 +8,11 @@ import pandas as pd
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from adml.data.building.labels import reference_class
+from adml.data.building.rows.labels import reference_class
 from adml.errors import UserError
 from adml.evaluation.metrics import SMALLEST_PROBABILITY, scores, threshold_at_specificity
-from adml.models import blending
-from adml.models.blending import Blend
+from adml.models.known import blending
+from adml.models.known.blending import Blend
 
 COVERAGE = 0.9
 FEWEST_HELD_OUT = 3  # of each class

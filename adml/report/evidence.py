@@ -9,10 +9,10 @@ import numpy as np
 from adml.data.cohort import Cohort
 from adml.data.splits import Fold
 from adml.evaluation.bootstrap import Interval, within_site_scores
-from adml.evaluation.fidelity import Fidelity
 from adml.evaluation.importance import Importance
 from adml.evaluation.metrics import auc, scored_classes, scores
 from adml.evaluation.selection import Judgement, OutOfFold, auc_interval, fold_mean_interval, judge
+from adml.evaluation.synthetic.fidelity import Fidelity
 from adml.models.base import Family
 from adml.models.products import Answers
 

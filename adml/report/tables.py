@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from adml.data.csv_output import csv_text
+from adml.csv_output import csv_text
 from adml.evaluation.bootstrap import Interval
 
 LATEX_ESCAPES = str.maketrans(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from adml.data.plausible import CODES
-from adml.data.recipe import BLANKED, NO_CODE
+from adml.data.recipe import BLANKED, OFF_SCALE
 from adml.models.base import Classifier
 from adml.models.preprocessing.preprocessor import Preprocessor
 
@@ -28,14 +28,14 @@ def screen(model: Classifier, rows: pd.DataFrame) -> Screened:
     coded = wild & np.isin(written, CODES) if wild.any() else wild
     unusual = ranges.unusual(raw)
     mistaken = ranges.other_unit(raw) | (wild & ~coded) | _mostly_unusual(preprocessor, raw, unusual)
-    by_recipe, no_code = (_listed(rows, marker) for marker in (BLANKED, NO_CODE))
+    by_recipe, off_scale = (_listed(rows, marker) for marker in (BLANKED, OFF_SCALE))
     known, answered = ~np.isnan(raw).all(1), model.predictor.answers(raw)
     warnings: list[list[str]] = [[] if row else ["no known value"] for row in known]
     for i in np.flatnonzero(known & ~answered):
         warnings[i].append("no probability, since this model cannot do without what is missing")
     names, inputs = np.array(preprocessor.columns, dtype=object), set(preprocessor.inputs)
     for i in np.flatnonzero((wild | unusual | mistaken).any(1) | np.array(list(map(bool, by_recipe)), bool)):
-        refused = [*names[mistaken[i]], *(name for name in no_code[i] if name in inputs)]
+        refused = [*names[mistaken[i]], *(name for name in off_scale[i] if name in inputs)]
         blanked = [name for name in (*by_recipe[i], *names[coded[i]]) if name not in refused]
         by_cause = {
             "no probability, since the unit or scale is not training's": refused,

@@ -253,7 +253,14 @@ def loads(data: bytes) -> Served:
 
 
 def _for_json(answer: pd.DataFrame) -> pd.DataFrame:
-    return answer.astype(object).where(answer.notna(), None) if answer.isna().any(axis=None) else answer
+    blank = answer.isna().to_numpy()
+    gaps = {
+        j: np.where(blank[:, j], np.array(None), answer.iloc[:, j].to_numpy(object))
+        for j in np.flatnonzero(blank.any(0))
+    }
+    return answer.assign(
+        **{answer.columns[j]: pd.Series(cells, answer.index, object) for j, cells in gaps.items()}
+    )
 
 
 def _require_few(rows: pd.DataFrame, max_rows: int | None) -> None:

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from adml.errors import UserError
-from adml.evaluation.distances import MAX_CLASS_ROWS, MIN_CLASS_ROWS, class_distances
 from adml.evaluation.metrics import auc
+from adml.evaluation.synthetic.distances import MAX_CLASS_ROWS, MIN_CLASS_ROWS, class_distances
 from adml.models.base import Classifier
 from adml.models.products import Fit, Product, Sampler, sampler_of
 from adml.models.target import Target

@@ -76,7 +76,18 @@ def pyfunc(name):
 
 
 def test_python_the_command_and_the_server_agree(printed, address):
-    assert list(printed) == ["id", "p_CN", "p_AD", "decision", "warning", "above_threshold", "row"]
+    assert list(printed) == [
+        "id",
+        "p_CN",
+        "p_AD",
+        "decision",
+        "warning",
+        "above_threshold",
+        "row",
+        "risk_low",
+        "risk_high",
+        "plausible",
+    ]
     assert printed.warning.dropna().to_dict() == {3: "value not seen in training: apoe"}
     assert list(printed.id[:2]) == ["007", "'=1+1"]
     assert (
@@ -108,14 +119,14 @@ def test_stock_mlflow_serves_the_same(home, printed):
 
 
 def test_an_empty_row_gets_no_probability_and_a_wild_one_a_warning(address):
-    rows = [dict.fromkeys(RECORDS[0]), RECORDS[0] | {"r3": 70, "r0": 1e300}, RECORDS[0] | {"age": ">80"}]
+    rows = [dict.fromkeys(RECORDS[0]), RECORDS[0] | {"r3": 12, "r0": 9_999_999}, RECORDS[0] | {"age": ">80"}]
     empty, wild, censored = post(address, {"dataframe_records": rows}).json()["predictions"]
     assert empty == {
         "p_CN": None,
         "p_AD": None,
         "decision": None,
         "warning": "no known value",
-        "above_threshold": None,
+        **dict.fromkeys(["above_threshold", "risk_low", "risk_high", "plausible"]),
     }
     assert (
         wild["warning"] == "impossible, read as blank: r0; far outside the training range: r3"
@@ -176,7 +187,7 @@ def test_a_fault_of_ours_is_not_blamed_on_the_request(home, monkeypatch, fault):
 
     monkeypatch.setattr(model := registry.load(URI), "predict", fail)
     body = json.dumps({"dataframe_records": RECORDS}).encode()
-    assert http._answer(model, body, "application/json").status_code == 500
+    assert http._answer(model, body, "application/json", None).status_code == 500
     with pytest.raises(Exception, match="adml failed") as stock:
         packaging.Pyfunc(model).predict(ROWS)
     assert stock.value.get_http_status_code() == 500

@@ -95,6 +95,7 @@ def assert_read_again():
         recipe = type(cohort.recipe).from_json(cohort.recipe.to_json())
         keys, frame = recipe.read(files)
         again = frame.set_axis(keys["id"].to_numpy())[cohort.X.columns]
+        again = again.dropna(subset=cohort.layout.modalities[0].columns, how="all")  # a visit without a scan
         pd.testing.assert_frame_equal(
             again[~again.index.duplicated()].loc[cohort.ids], cohort.X.set_axis(cohort.ids)
         )

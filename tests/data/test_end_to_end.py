@@ -25,9 +25,8 @@ def through(folder):
         uri = MODEL.replace("cohort", cohort.name)
         done = invoke("predict", uri, *unlabelled)
         assert done.exit_code == 0, done.stderr
-        printed = (
-            pd.read_csv(io.StringIO(done.stdout), dtype={"id": str}).drop_duplicates("id").set_index("id")
-        )
+        printed = pd.read_csv(io.StringIO(done.stdout), dtype={"id": str, "warning": str})
+        printed = printed[~printed["warning"].str.contains("lacks")].drop_duplicates("id").set_index("id")
         expected = load(uri).model.predict_proba(cohort.X)
         assert len(np.unique(expected[:, 0])) > len(expected) / 2
         np.testing.assert_allclose(printed.loc[cohort.ids].filter(like="p_"), expected, rtol=0, atol=1e-9)

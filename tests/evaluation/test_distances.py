@@ -3,7 +3,15 @@ import pytest
 from scipy import linalg, stats
 from sklearn.covariance import ledoit_wolf
 
-from adml.evaluation.distances import NAMES, class_distances, distances, frechet, ks, mmd, squared_distances
+from adml.evaluation.synthetic.distances import (
+    NAMES,
+    class_distances,
+    distances,
+    frechet,
+    ks,
+    mmd,
+    squared_distances,
+)
 
 
 @pytest.mark.parametrize("pair", ["setosa_versicolor", "setosa_virginica", "versicolor_virginica"])

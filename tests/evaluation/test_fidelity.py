@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from adml.evaluation.fidelity import Sample, fidelity, tsne
+from adml.evaluation.synthetic.fidelity import Sample, fidelity, tsne
 
 
 def draw(n, seed, correlated=True):

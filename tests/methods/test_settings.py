@@ -40,10 +40,11 @@ OTHER = {
     "schedule": "linear", "sampler": "ancestral", "encoder.rows": "jittered", "labels": "own",
     "teachers": ["svm"], "pooling": "max", "precision": "bf16", "methods": ["svm"], "keep": ["mri"],
     "drop": ["mri"], "imputation": "knn", "clip": 1.0, "random_state": 1, "specificity": 0.5,
-    "decide": "threshold", "learner.depth": 1,
+    "decide": "threshold", "learner.depth": 1, "missing": "impute",
 }  # fmt: skip
-# These say where and how fast a fit runs, have one possible value, or hold other methods' settings.
-WITHOUT_EFFECT = {"layout", "device", "n_jobs", "threads", "encoder.patience", "settings"}
+# These say where and how fast a fit runs, have one possible value, hold other methods' settings, or need
+# extra subjects, with whom they are tested elsewhere.
+WITHOUT_EFFECT = {"layout", "device", "n_jobs", "threads", "encoder.patience", "settings", "extra"}
 
 
 def own_settings(method):
@@ -54,7 +55,8 @@ def own_settings(method):
 def fitted(method, changes):
     model = create(method, merged({"bagging": {"splits": 1}} | SMALL[method], changes))
     model.set_params(layout=LAYOUT).fit(X, Y)
-    return np.r_[model.predict_proba(X).ravel(), model.predict(X), model.threshold_], dotted(model.to_dict())
+    p = model.probabilities(model.preprocessor_.encode(X))
+    return np.r_[p.ravel(), model.decisions(p), model.threshold_], dotted(model.to_dict())
 
 
 @cache

@@ -14,7 +14,8 @@ from sklearn.model_selection import GridSearchCV
 from adml.errors import FitError, UserError
 from adml.methods import catalog
 from adml.methods.baselines import flat_trees
-from adml.models import blending, state
+from adml.models import state
+from adml.models.known import blending
 from tests.support import quick, subjects
 
 

@@ -8,9 +8,9 @@ from adml.data.layout import Layout, Modality
 from adml.data.recipe import Recipe
 from adml.data.splits import outer_splits
 from adml.data.studies.atlas import atlas
-from adml.evaluation.distances import class_distances
-from adml.evaluation.fidelity import Sample, fidelity
 from adml.evaluation.importance import summarise
+from adml.evaluation.synthetic.distances import class_distances
+from adml.evaluation.synthetic.fidelity import Sample, fidelity
 from adml.methods.catalog import create
 from adml.models.base import Classifier
 from adml.models.settings import dotted

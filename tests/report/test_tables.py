@@ -4,7 +4,7 @@ import io
 import numpy as np
 import pandas as pd
 
-from adml.data.csv_output import csv_text
+from adml.csv_output import csv_text
 from adml.evaluation.bootstrap import Interval
 from adml.report.tables import PValue, Share, Table, Undefined
 

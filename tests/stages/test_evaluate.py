@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from adml.data.csv_output import csv_text
+from adml.csv_output import csv_text
 from adml.data.load import load_cohort
 from adml.engine.experiment import Experiment
 from adml.engine.plan import read_plan
@@ -140,7 +140,7 @@ def uri(study):
 
 
 def test_an_outside_cohort_is_scored_as_predict_would_and_its_shifts_are_named(uri):
-    table = subjects(90, 1).assign(amyloid=lambda t: 100 * t["amyloid"], tau=np.nan)
+    table = subjects(90, 1).assign(amyloid=lambda t: t["amyloid"] + 1.5 * t["amyloid"].std(), tau=np.nan)
     found = outside(table.rename(columns={"sex": "SEX"}), "abroad", uri)
     answer = registry.load(uri).respond(table)
     assert found["scores"]["auc"] == pytest.approx(roc_auc_score(table["dx"] == "AD", answer["p_AD"]))
@@ -154,6 +154,7 @@ def test_an_outside_cohort_is_scored_as_predict_would_and_its_shifts_are_named(u
     ("table", "message"),
     [
         (pd.concat([subjects(60, 1), subjects(160, 0)[:3]]).iloc[::-1, ::-1], "trained on 3 of the 63 rows"),
+        (subjects(60, 1).assign(amyloid=lambda t: 1000 * t["amyloid"]), "unit or scale of 'amyloid'"),
         (subjects(60, 1).drop(columns="tau"), "no column 'tau'"),
         (subjects(60, 1).assign(dx=["CN", "MCI", "AD"] * 20), "task='AD-CN'"),
         (subjects(60, 1).assign(dx=["CN", "MCI"] * 30), "tells apart CN, AD"),

@@ -37,7 +37,7 @@ def main():
         registry = Registry(Store())
         for version in registry.client.search_model_versions():
             model = registry.load(registry.resolve(f"{version.name}/{version.version}"))
-            name = version.tags["method"] if model.kind == "classifier" else model.kind
+            name = version.tags["model"] if model.kind == "classifier" else model.kind
             (home / f"{name}.safetensors").write_bytes(state.dumps(model.stored))
             respond(model).to_csv(home / f"{name}.csv", index=False)
 

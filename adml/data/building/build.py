@@ -6,10 +6,10 @@ import pandas as pd
 from adml.data import leaks
 from adml.data.building import guards
 from adml.data.building.covariates import covariates_of
-from adml.data.building.extra_rows import extra_subjects
 from adml.data.building.features import cortical_volumes, decide_features, features_of_model
-from adml.data.building.labels import check_classes, order_classes
-from adml.data.building.subjects import choose_subjects, read_tables
+from adml.data.building.rows.extra_rows import extra_subjects
+from adml.data.building.rows.labels import check_classes, order_classes
+from adml.data.building.rows.subjects import choose_subjects, read_tables
 from adml.data.cohort import Cohort, Origin, safe_name
 from adml.data.extra import ExtraSubjects
 from adml.data.questions import OpenQuestions, Question

@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
+from adml.csv_output import csv_text
 from adml.data.cohort import Cohort
-from adml.data.csv_output import csv_text
 from adml.engine import results
 from adml.engine.experiment import Experiment
 from adml.engine.products import CLASSIFIER

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adml.evaluation.distances import MAX_CLASS_ROWS, class_distances
+from adml.evaluation.synthetic.distances import MAX_CLASS_ROWS, class_distances
 from adml.methods.graph_fusion import generator
 from adml.methods.graph_fusion.encoders import Encoders
 from adml.models.keys import digest

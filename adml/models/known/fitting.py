@@ -6,10 +6,9 @@ from typing import TypedDict
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from adml.models import blending
-from adml.models.blending import Blend
-from adml.models.known import blanks, patterns, sketch
+from adml.models.known import blanks, blending, patterns, sketch
 from adml.models.known.blanks import Blanks
+from adml.models.known.blending import Blend
 from adml.models.known.experts import Experts
 from adml.models.known.patterns import HeldOut, Pattern
 from adml.models.rows import Rows

@@ -8,8 +8,8 @@ from typing import TypedDict
 import numpy as np
 from scipy.special import softmax
 
-from adml.models import blending
-from adml.models.blending import Blend
+from adml.models.known import blending
+from adml.models.known.blending import Blend
 from adml.models.target import Target
 
 ALL_SETS_UP_TO = 6  # modalities. With more, only sets that lack up to two, or have one, get a rule

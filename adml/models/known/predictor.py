@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from scipy.special import expit, softmax
 
-from adml.models import blending
-from adml.models.known import blanks, patterns
+from adml.models.known import blanks, blending, patterns
 from adml.models.known.experts import Experts
 from adml.models.known.patterns import Pattern
 from adml.models.runtime import CHUNK, limited

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from adml.evaluation.distances import NAMES, at_most
-from adml.evaluation.fidelity import MIN_ROWS, Fidelity, tsne
+from adml.evaluation.synthetic.distances import NAMES, at_most
+from adml.evaluation.synthetic.fidelity import MIN_ROWS, Fidelity, tsne
 from adml.report.document import Section
 from adml.report.evidence import Evidence, Synthetic
 from adml.report.figures import GREY, Figure, colour, legend, panels, short

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from adml.evaluation.fidelity import Fidelity, Sample, fidelity
 from adml.evaluation.importance import permutation_effects
+from adml.evaluation.synthetic.fidelity import Fidelity, Sample, fidelity
 from adml.models.preprocessing import column_stats
 from adml.models.products import Fit, Sampler
 

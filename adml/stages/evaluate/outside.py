@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from adml.data.cohort import Cohort, safe_name
+from adml.data.questions import some
 from adml.data.reading.cells import key
 from adml.data.splits import Fold
 from adml.engine.plan import Report
 from adml.errors import UserError, option
 from adml.evaluation.shift import shifts
 from adml.models.keys import digest
+from adml.models.preprocessing.preprocessor import Preprocessor
 from adml.models.products import Answers
 from adml.report import PAGE
 from adml.report.build import write_report
@@ -25,6 +27,8 @@ from adml.stages.evaluate.report import publish, report_key
 from adml.tracking import markdown
 from adml.tracking.runs import Runs
 from adml.tracking.store import Store
+
+OFF = 0.2  # of a column's values. Fewer that seem to be in another unit are taken for outliers
 
 
 def _in_model_order(cohort: Cohort, classes: list[str]) -> Cohort:
@@ -53,6 +57,16 @@ def _require_inputs(cohort: Cohort, served: ServedClassifier) -> None:
             )
 
 
+def _require_same_units(cohort: Cohort, preprocessor: Preprocessor) -> None:
+    written = preprocessor.as_written(cohort.X)
+    off = preprocessor.ranges.other_unit(written).sum(0) > np.maximum(OFF * (~np.isnan(written)).sum(0), 1)
+    if off.any():
+        raise UserError(
+            f"In '{cohort.name}', the unit or scale of {some(np.array(preprocessor.columns)[off].tolist())} "
+            "is not training's. Convert it, or leave it blank."
+        )
+
+
 def evaluate_outside(
     store: Store,
     cohort: Cohort,
@@ -76,6 +90,7 @@ def evaluate_outside(
     checked, overlap = check_overlap(store, served, cohort)
     if n := int(np.isnan(raw).all(axis=1).sum()):
         raise UserError(f"In '{cohort.name}', {n:,} rows have no value that the model knows. Remove them.")
+    _require_same_units(cohort, preprocessor)
     if n := int((~served.model.predictor.answers(raw)).sum()):
         raise UserError(
             f"In '{cohort.name}', {n:,} rows lack a modality, or most of what the model relies on, and it "

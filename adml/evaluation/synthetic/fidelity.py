@@ -10,9 +10,9 @@ from sklearn.manifold import TSNE
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.utils.extmath import randomized_svd
 
-from adml.evaluation.distances import at_most, ks, squared_distances, standardised
 from adml.evaluation.metrics import auc
 from adml.evaluation.subgroups import one_per_person
+from adml.evaluation.synthetic.distances import at_most, ks, squared_distances, standardised
 
 MAX_ROWS = 200  # of each sample, wherever the two are compared at equal size
 MAX_TEACHING_ROWS = 2000

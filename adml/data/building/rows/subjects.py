@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from adml.data.building.columns import declared_words, draft_recipe
-from adml.data.building.first_visits import first_visits
 from adml.data.building.guards import COUNTER, ask_for_id
-from adml.data.building.labels import check_classes, labels_of, spelling, with_classes
 from adml.data.building.ranges import recode_with_ranges
+from adml.data.building.rows.first_visits import first_visits
+from adml.data.building.rows.labels import check_classes, labels_of, spelling, with_classes
 from adml.data.questions import Answer, Question, some
 from adml.data.reading.cells import fold, key, matching
 from adml.data.reading.files import Content

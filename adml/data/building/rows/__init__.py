@@ -1,0 +1,1 @@
+"""Which rows are subjects: their labels, their visits, and who is scored."""

@@ -1,0 +1,1 @@
+"""How synthetic subjects compare with real ones."""
