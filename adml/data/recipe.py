@@ -95,8 +95,9 @@ class Recipe(NumberRules):
         headers = self._headers(table.cells.columns.tolist())
         rules = self.with_decimal(decimal, self.numbers) if decimal else self
         frame = self.recoded(table, headers, rules, settled=bool(decimal))
-        others = ~table.cells.columns.isin(list(headers.values()))
-        return pd.concat([frame, table.cells.loc[:, others]], axis=1) if others.any() else frame
+        read = set(headers.values())
+        others = [j for j, title in enumerate(table.cells.columns.tolist()) if title not in read]
+        return pd.concat([frame, table.cells.take(others, axis=1)], axis=1) if others else frame
 
     def recoded(
         self,

@@ -123,7 +123,9 @@ class Source(BaseModel):
         """Rows that come from a program. They stand for one table, or for all of them already joined."""
         table = RawTable.of("the table", frame, range(1, len(frame) + 1))
         reshaped = any(each.rename or each.shape == "long" for each in self.tables)
-        if self.format == "table" and not (reshaped or redcap.is_export(table) or freesurfer_corner(frame)):
+        if self.format == "table" and not (
+            reshaped or redcap.is_export(table) or freesurfer_corner(table.origin)
+        ):
             return table
         table = self._prepared(table, Reading(), set(), [], joining=False)[0]
         return STUDIES[self.format].finish(table) if self.format in STUDIES else table

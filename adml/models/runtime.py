@@ -59,5 +59,5 @@ CHUNK = 256  # rows scored at once: bounds memory, and stays in the CPU's cache
 
 
 def chunked(function: Scorer, X: np.ndarray) -> np.ndarray:
-    with torch.no_grad():
+    with torch.inference_mode():
         return np.concatenate([function(X[start : start + CHUNK]) for start in range(0, len(X), CHUNK)])

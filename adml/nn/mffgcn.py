@@ -49,7 +49,7 @@ class Branch(nn.Module):
             degree = torch.segment_reduce(weight, "sum", offsets=edges.offsets, unsafe=True)
         scale = (1 + degree).rsqrt()[:, None]
         for k, (dropout, layer, bias) in enumerate(zip(self.dropouts, self.layers, self.biases)):
-            x = dropout(x)
+            x = dropout(x) if self.training else x
             sent.append(scale * layer(x))
             alone = self.roots[k](x) + bias if self.roots else bias
             x = torch.addcmul(alone, scale, edges.sum(heard[k], weight).add_(sent[k])).relu_()

@@ -21,7 +21,7 @@ class Edges:
 
     def sum(self, x: Tensor, weight: Tensor | None = None) -> Tensor:
         """For each receiver i, sum_j weight_ij x_j. x: (senders, d); weight: (edges,), one if None."""
-        return _Sum.apply(self, x, weight)
+        return _Sum.apply(self, x, weight) if torch.is_grad_enabled() else self._forwards(x, weight)
 
     def gaps(self, a: Tensor, b: Tensor) -> Tensor:
         """For each edge, a_i - b_j, as (d, edges). a: (receivers, d); b: (senders, d)."""

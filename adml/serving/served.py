@@ -122,15 +122,16 @@ class ServedClassifier(Served):
             whole[answered] = part
         classes = np.array(self.classes)
         columns = Target(classes).output_columns(estimate.p, self.model.decisions(estimate.p))
-        plausible = ["|".join(classes[row]) for row in self.model.plausible(estimate)]
+        plausible = [
+            None if np.isnan(low) else "|".join(classes[row])
+            for low, row in zip(estimate.low, self.model.plausible(estimate))
+        ]
         columns |= {
             "warning": cautions.with_gaps(self.preprocessor, screened, estimate.kept),
-            "above_threshold": pd.Series(self.model.above_threshold(estimate.p), dtype="boolean").where(
-                answered
-            ),
+            "above_threshold": pd.arrays.BooleanArray(self.model.above_threshold(estimate.p), ~answered),
             "risk_low": estimate.low,
             "risk_high": estimate.high,
-            "plausible": pd.Series(plausible, dtype="str").mask(np.isnan(estimate.low)),
+            "plausible": pd.array(plausible, dtype="str"),
         }
         return pd.DataFrame(columns)
 

@@ -2,12 +2,17 @@
 
 import io
 import logging
+from contextlib import suppress
+from itertools import chain
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
+import pandas as pd
 import uvicorn
 from mlflow.models import Model
 from mlflow.pyfunc.scoring_server import invocations, predictions_to_json
+from pydantic import TypeAdapter, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -24,6 +29,8 @@ MAX_ROWS = 100_000
 MAX_EXPLAINED_ROWS = 100
 
 _MESSAGE_LENGTH = 1000
+_SHORT_BYTES = 100_000
+_RECORDS = TypeAdapter(dict[Literal["dataframe_records"], list[dict[str, Any]]])
 
 
 def _refusal(status: int, cause: object) -> Response:
@@ -35,8 +42,20 @@ def _refusal(status: int, cause: object) -> Response:
     )
 
 
+def _records(body: bytes) -> list[dict[str, Any]] | None:
+    """Of a short request in the form that callers use for one patient."""
+    with suppress(ValidationError):
+        return _RECORDS.validate_json(body).get("dataframe_records") if len(body) < _SHORT_BYTES else None
+    return None
+
+
 def _parsed(body: bytes, kind: str) -> Any:
     """What MLflow makes of a request. Its parsers can be reached only by way of a model."""
+    if kind == "application/json" and (records := _records(body)):
+        # Inferring a type for each column, as MLflow has pandas do, takes as long as scoring one row.
+        names = list(dict.fromkeys(chain.from_iterable(records)))
+        cells = np.fromiter((row.get(name) for row in records for name in names), object)
+        return pd.DataFrame(cells.reshape(len(records), len(names)), columns=names, dtype=object)
     seen: list[Any] = []
     stand_in = SimpleNamespace(metadata=Model(), predict=lambda data, params=None: seen.append(data))
     try:

@@ -66,7 +66,7 @@ def nystrom(maps: State, d2: np.ndarray) -> list[np.ndarray]:
         # Measuring from the nearest point changes no ratio, and keeps a far subject's row from vanishing.
         weights = np.exp((nearest[rows] - near.data) / scale["epsilon"]) * inside
         kernel = csr_array((weights, near.indices, near.indptr), shape=near.shape)
-        placed.append((kernel @ scale["basis"] / kernel.sum(1)[:, None]).astype(np.float32))
+        placed.append((kernel @ scale["basis"] / np.bincount(rows, weights)[:, None]).astype(np.float32))
     return placed
 
 

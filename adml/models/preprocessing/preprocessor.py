@@ -156,12 +156,15 @@ class Preprocessor:
     def as_written(self, frame: pd.DataFrame) -> np.ndarray:
         """The raw matrix before implausible values are blanked and sites harmonised."""
         _require(frame, self.columns)
-        frame = frame[self.columns]
-        raw = np.empty(frame.shape)
-        plain = numeric_columns(frame) & ~self.is_text
-        raw[:, plain] = frame.loc[:, plain].to_numpy(float, na_value=np.nan)
+        position = {name: j for j, name in enumerate(frame.columns.tolist())}
+        at, raw = (
+            np.array([position[name] for name in self.columns]),
+            np.empty((len(frame), len(self.columns))),
+        )
+        plain = numeric_columns(frame)[at] & ~self.is_text
+        raw[:, plain] = frame.take(at[plain], axis=1).to_numpy(float, na_value=np.nan)
         for j in np.flatnonzero(~plain | np.isinf(np.where(plain, raw, 0)).any(0)):
-            values = frame.iloc[:, j]
+            values = frame.iloc[:, at[j]]
             if self.is_text[j]:
                 codes = self._codes[self.columns[j]]
                 raw[:, j] = [_code(word, codes) for word in words(values.tolist(), DASHES & codes.keys())]
