@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Z = 1.645  # for a 90% interval
 # Of the variance of the log-odds: the part of the sketch's unlearned signal that the members' spread does not
 # show, the most of it that counts, and what is added for a method's bias. All were set on simulations.
-UNLEARNED, MOST_UNLEARNED, BIAS = 0.5, 3.0, 0.15
+UNLEARNED, MOST_UNLEARNED, BIAS = 0.7, 3.0, 0.25
 TOO_LITTLE = 0.5  # of the information: with less, a model that only fills blanks in has no answer
 
 
