@@ -12,8 +12,10 @@ from adml.data.reading.settings import Reading
 from adml.engine import console
 from adml.errors import TooLargeError, UserError
 from adml.serving import explanation
+from adml.serving.base import Served
+from adml.serving.classifier import ServedClassifier
 from adml.serving.explanation import Level
-from adml.serving.served import Served, ServedClassifier, ServedGenerator
+from adml.serving.served import ServedGenerator
 from adml.tracking import registry
 from adml.tracking.store import Store
 

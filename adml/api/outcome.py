@@ -15,7 +15,7 @@ from adml.engine.experiment import Experiment
 from adml.engine.products import CLASSIFIER
 from adml.engine.results import Result
 from adml.evaluation.metrics import HIGHER_IS_BETTER
-from adml.serving.served import Served
+from adml.serving.base import Served
 from adml.stages.promote import Verdict
 
 if TYPE_CHECKING:  # only studies need Optuna

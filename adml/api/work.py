@@ -18,7 +18,7 @@ from adml.engine.results import Result
 from adml.engine.workers import Workers
 from adml.errors import UserError, option
 from adml.models.runtime import resolve_device
-from adml.serving.served import ServedClassifier
+from adml.serving.classifier import ServedClassifier
 from adml.stages import origins, prepare
 from adml.stages import promote as promotion
 from adml.stages.choice import Rules

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from adml.models.preprocessing.preprocessor import Preprocessor
 from adml.report.page import templates
+from adml.serving.classifier import ServedClassifier
 from adml.serving.explanation import Reasons, parts_of, worth_measuring
-from adml.serving.served import ServedClassifier
 
 MAIN_REASONS = 8
 NEXT_TESTS = 3
@@ -78,7 +78,8 @@ def _usual(preprocessor: Preprocessor, position: int) -> str:
     column = preprocessor.columns[position]
     fill = preprocessor.state["fill"][preprocessor.features(column)]
     if categories := preprocessor.categories.get(column):
-        return f"mostly {categories[int(fill.argmax() if len(fill) > 1 else fill[0] > 0.5)]}"
+        shares = fill if len(fill) > 1 else np.r_[1 - fill, fill]
+        return f"{shares.max():.0%} {categories[shares.argmax()]}"
     mean, spread = preprocessor.state["usual"][:, position]
     middle, ranges = mean if preprocessor.settings.per_subject else fill[0], preprocessor.ranges
     low, high = np.fmax(mean - spread, ranges.low[position]), np.fmin(mean + spread, ranges.high[position])

@@ -21,7 +21,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from adml.errors import FitError, TooLargeError, UserError
-from adml.serving.served import Served, ServedClassifier
+from adml.serving.base import Served
+from adml.serving.classifier import ServedClassifier
 from adml.tracking.servers import HOST
 
 MAX_BODY_BYTES = 100_000_000

@@ -9,7 +9,7 @@ import pytest
 from mlflow import MlflowClient
 
 from adml.models.preprocessing.preprocessor import Preprocessor
-from adml.serving.served import ServedClassifier
+from adml.serving.classifier import ServedClassifier
 from adml.tracking.registry import Registry
 from adml.tracking.store import Store
 from tests.support import QUICK_PIPELINE, answer, invoke, write_study

@@ -20,7 +20,7 @@ from adml.models.state import State
 from adml.models.steps import in_order, mean_curves
 from adml.report.colours import COLOURS
 from adml.serving import served
-from adml.serving.served import StoredModel
+from adml.serving.base import StoredModel
 from adml.tracking import packaging
 from adml.tracking.runs import COLOUR, KIND
 

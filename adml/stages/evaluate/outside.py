@@ -19,7 +19,7 @@ from adml.models.products import Answers
 from adml.report import PAGE
 from adml.report.build import write_report
 from adml.report.evidence import Evidence, Predictions
-from adml.serving.served import ServedClassifier
+from adml.serving.classifier import ServedClassifier
 from adml.stages import origins
 from adml.stages.evaluate.evidence import described
 from adml.stages.evaluate.overlap import check_overlap

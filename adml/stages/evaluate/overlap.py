@@ -7,8 +7,8 @@ from adml.data.cohort import Cohort
 from adml.data.questions import some
 from adml.data.splits import chance_of
 from adml.errors import UserError, option
+from adml.serving.classifier import ServedClassifier
 from adml.serving.fingerprints import comparable_cells, row_hashes
-from adml.serving.served import ServedClassifier
 from adml.stages.origins import training_cohort
 from adml.tracking.store import Store
 

@@ -1,0 +1,79 @@
+"""A stored classifier: its answers and their reasons."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adml.methods import catalog
+from adml.models.known.predictor import Estimate
+from adml.models.target import Target
+from adml.serving import cautions, explanation
+from adml.serving.absent_tables import with_absent_tables
+from adml.serving.base import Served, StoredModel, for_json
+from adml.serving.explanation import Reasons
+from adml.serving.fingerprints import comparable_cells, fingerprints, row_hashes
+
+
+class ServedClassifier(Served):
+    def __init__(self, stored: StoredModel) -> None:
+        super().__init__(stored)
+        self.model = catalog.rebuild(stored["model"])
+        self.preprocessor = self.model.preprocessor_
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A `p_<class>` per class, the decision, any warning, whether it screens positive, and how sure."""
+        screened = cautions.screen(self.model, self.completed(rows))
+        answered, n_classes = screened.answered, len(self.classes)
+        estimate = Estimate(
+            *(np.full((len(rows), *shape), np.nan) for shape in ([n_classes], [], [], [n_classes], []))
+        )
+        for whole, part in zip(
+            estimate, self.model.predictor.estimate(screened.raw[answered]) if answered.any() else ()
+        ):
+            whole[answered] = part
+        classes = np.array(self.classes)
+        columns = Target(classes).output_columns(estimate.p, self.model.decisions(estimate.p))
+        plausible = [
+            None if np.isnan(low) else "|".join(classes[row])
+            for low, row in zip(estimate.low, self.model.plausible(estimate))
+        ]
+        columns |= {
+            "warning": cautions.with_gaps(self.preprocessor, screened, estimate.kept),
+            "above_threshold": pd.arrays.BooleanArray(self.model.above_threshold(estimate.p), ~answered),
+            "risk_low": estimate.low,
+            "risk_high": estimate.high,
+            "plausible": pd.array(plausible, dtype="str"),
+        }
+        return pd.DataFrame(columns)
+
+    def reasons(self, rows: pd.DataFrame) -> tuple[cautions.Screened, list[Reasons | None]]:
+        """For rows that are `completed`. None for a row that gets no probability."""
+        screened = cautions.screen(self.model, rows)
+        pairs = zip(screened.raw, screened.answered)
+        return screened, [
+            explanation.reasons_for(self.model, raw) if answered else None for raw, answered in pairs
+        ]
+
+    def explain(self, request: Any, level: str, max_rows: int) -> pd.DataFrame:
+        """As `respond`, with each row's contributions. `row` is 1 for the request's first."""
+        explanation.parts_of(self.preprocessor.layout, level)
+        rows = self.completed(self._rows(request, False, max_rows)[0])
+        table = explanation.table(self.model, rows, *self.reasons(rows), level)
+        table.insert(0, "row", table.index + 1)
+        return for_json(table.reset_index(drop=True))
+
+    def completed(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """With blanks for each modality or table that is absent as a whole, unless it seems misspelt."""
+        return with_absent_tables(rows, self.preprocessor.layout, self.recipe)
+
+    def checked(self, rows: pd.DataFrame) -> np.ndarray:
+        return self.model.probabilities(self.preprocessor.encode(rows))
+
+    def seal(self, training_rows: pd.DataFrame) -> None:
+        super().seal(training_rows)
+        self.stored["fingerprints"] = fingerprints(self.preprocessor, training_rows)
+
+    def trained_on(self, rows: pd.DataFrame) -> np.ndarray:
+        """Which of these rows were among its training rows, as far as their values can tell."""
+        return np.isin(row_hashes(comparable_cells(self.preprocessor, rows)), self.stored["fingerprints"])
