@@ -65,12 +65,12 @@ def timed(folder: str, *arguments: object, program: str = "adml") -> tuple[float
     return seconds, peak / 1e9
 
 
-def served_seconds(folder: str, uri: str, rows: pd.DataFrame) -> float:
+def served_seconds(folder: str, uri: str, rows: pd.DataFrame, path: str) -> float:
     with server(folder, "adml", "serve", uri) as address, requests.Session() as http:
         times = []
-        for row in json.loads(rows[:60].to_json(orient="records")):
+        for row in json.loads(rows.to_json(orient="records")):
             began = time.perf_counter()
-            http.post(f"{address}/invocations", json={"dataframe_records": [row]}).raise_for_status()
+            http.post(f"{address}/{path}", json={"dataframe_records": [row]}).raise_for_status()
             times.append(time.perf_counter() - began)
     return float(np.median(times))
 
@@ -99,7 +99,8 @@ def models(folder: str, new: pd.DataFrame) -> Timings:
     for name, uri in uris.items():
         found[f"`predict`, 10,000 rows, {name}"] = timed(folder, "predict", uri, "new.csv")
     for name, uri in uris.items():
-        found[f"one served row, {name}"] = served_seconds(folder, uri, new), 0
+        found[f"one served row, {name}"] = served_seconds(folder, uri, new[:60], "invocations"), 0
+        found[f"one row explained, {name}"] = served_seconds(folder, uri, new[:5], "explain"), 0
     outside = "outside.csv", *COHORT[1:], "--model", uris["graph_fusion"]
     return found | {"`evaluate --model`, 1,000 rows": timed(folder, "evaluate", *outside)}
 

@@ -37,6 +37,8 @@ def _show_validation(findings: dict[str, Any], as_json: bool) -> None:
         return
     rows = [[name, f"{value:.3f}"] for name, value in findings["scores"].items() if "/" not in name]
     _table(f"{findings['model']['uri']} on {findings['cohort']['name']}", ["score", "value"], rows)
+    dropped = "".join(f"; dropped {n:,} ({reason})" for reason, n in findings["dropped"].items())
+    click.echo(f"Scored:        {findings['cohort']['rows']:,} rows{dropped}")
     click.echo(f"Shifted:       {', '.join(shift['column'] for shift in findings['shifted']) or 'no column'}")
     click.echo(f"Overlap:       {findings['overlap']['finding']}")
     if strongest := findings["cohort"]["strongest"]:

@@ -134,7 +134,7 @@ class Cohort:
     def extra_text(self) -> str:
         """Empty if there are no such rows."""
         kinds = [f"{n:,} {kind.replace('_', ' ')}" for kind, n in self.extra.counts().items() if n]
-        return f"Rows that are not scored but help to train: {' and '.join(kinds)}." * bool(kinds)
+        return f"Of the rows dropped from scoring, these help to train: {' and '.join(kinds)}." * bool(kinds)
 
     def leak_questions(self) -> list[Question]:
         return leaks.ask_about_leaks(self.separations, self.guarded)

@@ -37,9 +37,10 @@ def patients_page(
         if why := reasons[i]:
             patient |= {
                 "risk": 1 - answer[f"p_{served.classes[0]}"],
+                "possible": [name for name in served.classes if f"|{name}|" in f"|{answer['plausible']}|"],
                 "baseline": expit(why.baseline),
                 "reasons": _main_reasons(served.preprocessor, rows.iloc[i], why),
-                "groups": _groups(served.preprocessor, why),
+                "groups": _groups(served.preprocessor, raw[i], why),
                 "tests": list(worth_measuring(served.model, raw[i]).items())[:NEXT_TESTS],
             }
         patients.append(patient)
@@ -60,11 +61,13 @@ def _main_reasons(preprocessor: Preprocessor, row: pd.Series, why: Reasons) -> l
     return listed + [Reason(f"The other {len(rest):,} together", why.by_column[rest].sum())] * bool(rest)
 
 
-def _groups(preprocessor: Preprocessor, why: Reasons) -> dict[str, list[Reason]]:
+def _groups(preprocessor: Preprocessor, raw: np.ndarray, why: Reasons) -> dict[str, list[Reason]]:
     """By modality and by domain, where that says more than the level above."""
     groups, n_above = {}, 1
     for level in ("modality", "domain"):
-        sums = pd.Series(why.by_column).groupby(parts_of(preprocessor.layout, level)).sum()
+        parts = np.array(parts_of(preprocessor.layout, level))
+        sums = pd.Series(why.by_column).groupby(parts).sum()
+        sums = sums[sums.index.isin(parts[~np.isnan(raw)])]  # a test that was not done is no normal one
         if len(sums) > n_above:
             groups[level] = [
                 Reason(str(name), value) for name, value in sums.sort_values(key=abs)[::-1].items()

@@ -10,7 +10,7 @@ from adml.data.recipe import Recipe
 
 
 def with_absent_tables(rows: pd.DataFrame, layout: Layout, recipe: Recipe) -> pd.DataFrame:
-    """Recoded rows, with blank columns for those. None is added if a column seems to be misspelt."""
+    """Recoded rows, with blank columns for those. None is added for one that seems misspelt."""
     present = set(rows.columns.tolist())
     if not (absent := [column for column in layout.columns if column not in present]):
         return rows
@@ -20,9 +20,18 @@ def with_absent_tables(rows: pd.DataFrame, layout: Layout, recipe: Recipe) -> pd
     for names in tables if len(tables) > 1 else ():
         its_own = names.difference(*(other for other in tables if other is not names))
         groups.append({by_key[name] for name in its_own & by_key.keys()})
-    lacking = set().union(*(group for group in groups if not group & present))
-    lacking |= {name for name, how in recipe.derived.items() if not {how[0], how[2]} & present}
-    strangers = [c for c in present if key(c) not in by_key.keys() | set().union(*tables)]
-    if len(absent) == len(by_key) or any(get_close_matches(c, strangers, 1, 0.75) for c in absent[:20]):
+    groups += [{name} for name, how in recipe.derived.items() if not {how[0], how[2]} & present]
+    strangers = list(set(map(key, present)).difference(by_key, *tables))
+    if len(absent) == len(by_key):
         return rows
+    lacking = set().union(
+        *(g for g in groups if not g & present and not any(_resembles(c, strangers) for c in g))
+    )
     return rows.reindex(columns=[*rows.columns, *(column for column in absent if column in lacking)])
+
+
+def _resembles(column: str, strangers: list[str]) -> bool:
+    name = key(column)
+    return any(name in other.split("_") for other in strangers) or bool(
+        get_close_matches(name, strangers, 1, 0.75)
+    )

@@ -25,7 +25,9 @@ def screen(model: Classifier, rows: pd.DataFrame) -> Screened:
     preprocessor, ranges = model.preprocessor_, model.preprocessor_.ranges
     written = preprocessor.as_written(rows)
     raw, wild = preprocessor.settled(rows, written)
-    coded = wild & np.isin(written, CODES) if wild.any() else wild
+    coded = wild & np.isin(written, CODES) if wild.any() else wild.copy()
+    coded |= ranges.stands_for_blank(raw)
+    raw[coded] = np.nan
     unusual = ranges.unusual(raw)
     mistaken = ranges.other_unit(raw) | (wild & ~coded) | _mostly_unusual(preprocessor, raw, unusual)
     by_recipe, off_scale = (_listed(rows, marker) for marker in (BLANKED, OFF_SCALE))
@@ -34,7 +36,7 @@ def screen(model: Classifier, rows: pd.DataFrame) -> Screened:
     for i in np.flatnonzero(known & ~answered):
         warnings[i].append("no probability, since this model cannot do without what is missing")
     names, inputs = np.array(preprocessor.columns, dtype=object), set(preprocessor.inputs)
-    for i in np.flatnonzero((wild | unusual | mistaken).any(1) | np.array(list(map(bool, by_recipe)), bool)):
+    for i in np.flatnonzero((coded | unusual | mistaken).any(1) | np.array(list(map(bool, by_recipe)), bool)):
         refused = [*names[mistaken[i]], *(name for name in off_scale[i] if name in inputs)]
         blanked = [name for name in (*by_recipe[i], *names[coded[i]]) if name not in refused]
         by_cause = {

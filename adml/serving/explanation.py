@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from adml.data.layout import Layout
-from adml.errors import UserError, option
+from adml.errors import UserError
 from adml.evaluation.shapley import contributions
 from adml.models.base import Classifier
 from adml.serving.cautions import Screened
@@ -38,7 +38,7 @@ def reasons_for(model: Classifier, raw: np.ndarray) -> Reasons:
 def parts_of(layout: Layout, level: str) -> list[str]:
     """Each column's part. A column in no domain goes by its modality, and one in several by the first."""
     if level not in LEVELS:
-        raise UserError(f"{option('by')} cannot be {level!r}. Choose from {', '.join(LEVELS)}.")
+        raise UserError(f"'by' cannot be {level!r}. Choose from {', '.join(LEVELS)}.")
     parts = []
     for modality in layout.modalities:
         domains = {node: name for name, nodes in reversed(modality.domains.items()) for node in nodes}

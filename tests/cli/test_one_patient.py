@@ -92,6 +92,11 @@ def test_nobody_is_lost_for_lacking_a_table_and_a_whole_file_may_be_left_out(tra
         printed("predict", "study", "new_clinic.csv")[:2], both[:2], check_dtype=False
     )
 
+    pd.read_csv("new_scans.csv")[-1:].to_csv("last.csv", index=False)
+    assert printed("predict", "study", "new_clinic.csv", "last.csv")["p_AD"][5] == pytest.approx(
+        both["p_AD"][5]
+    )
+
     filled = printed("predict", FILLING, "new_clinic.csv", "new_scans.csv")
     assert (
         filled["p_AD"].isna().tolist()
@@ -138,6 +143,16 @@ def test_real_extremes_are_flagged_but_answered_and_little_knowledge_rules_out_n
     ]
     assert scored["risk_low"][3] < 0.2 and scored["risk_high"][3] > 0.8
     assert adml.load("study").predict(people(500, 2))["p_AD"].notna().all()
+
+
+@pytest.mark.parametrize(("column", "code"), [("tau", -4), ("tau", -999), ("hippo", 0)])
+def test_a_code_that_training_never_had_is_a_blank(trained, column, code):
+    coded, blank = (
+        adml.load("study")
+        .predict(pd.DataFrame([USUAL | {column: v} for v in (code, None)]))
+        .to_dict("records")
+    )
+    assert coded["p_AD"] == pytest.approx(blank["p_AD"]) and f"read as blank: {column}" in coded["warning"]
 
 
 def test_a_linear_model_s_contributions_are_its_terms(trained):

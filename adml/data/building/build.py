@@ -86,7 +86,8 @@ def _build(
     extra = ExtraSubjects()
     if not trained and not asked and (len(parts) > 1 or "no label" in table.dropped):
         try:
-            extra = extra_subjects(source.join_everyone(parts), table, X, features, spec, items)
+            extra, notes = extra_subjects(source.join_everyone(parts), table, X, features, spec, items)
+            table = table.noting(*notes)
         except UserError as error:  # the cohort itself is whole without them
             table = table.noting(f"Subjects who lack a table or a label do not help to train. {error}")
     cohort = Cohort(

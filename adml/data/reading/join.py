@@ -35,13 +35,18 @@ def join(left: RawTable, right: RawTable, max_gap_days: int, everyone: bool = Fa
             "id and visit" if "visit" in shared else "id",
             _by_key(left, right, "visit" in shared),
         )
-    unmatched = _unmatched_visits(left, right, none_matched=not len(ours)) if "visit" in shared else ""
+    unmatched = (
+        _unmatched_visits(left, right, none_matched=not len(ours) and not everyone)
+        if "visit" in shared
+        else ""
+    )
     if not len(ours) and set(map(key, right.origin)) == set(map(key, left.origin)):
         raise UserError(
             f"{left.name} and {right.name} have the same columns and different people. A cohort's tables are "
             "joined side by side, so put these rows into one file."
         )
-    if not len(ours):
+    # Among a few new patients, nobody may have both tests.
+    if not len(ours) and not (everyone and _shape(left) == _shape(right)):
         raise UserError(
             f"No row of {right.name} matches {left.name} by {how}. Their ids look like '{_shape(right)}' and "
             f"'{_shape(left)}'. Check 'id:' in the cohort file, or cut ids to their common part with "

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from adml.data.plausible import CODES
 from adml.models.preprocessing import column_stats
 
 UNUSUAL = 2.0  # standard deviations beyond the range
@@ -51,6 +52,14 @@ class Ranges:
         """(rows, columns). One more than the most that a flag or a count has had is never unusual."""
         next_step = self.whole & (raw >= self.low - 1) & (raw <= self.high + 1)
         return ((raw < self.usual_low) | (raw > self.usual_high)) & ~next_step
+
+    def stands_for_blank(self, raw: np.ndarray) -> np.ndarray:
+        """(rows, columns): a negative code far below the range, or the zero of a measurement that failed."""
+        if not (raw <= 0).any():
+            return np.zeros(raw.shape, bool)
+        negative = np.isin(raw, CODES[CODES < 0]) & ((self.low > 0) | ((raw <= -9) & self.unusual(raw)))
+        measured = (self.high < 2 * FACTOR * self.low) & ~(self.whole & (self.high < SMALL_SCORE))
+        return negative | ((raw == 0) & (self.low > 0) & measured)
 
     def other_unit(self, raw: np.ndarray) -> np.ndarray:
         """(rows, columns): off by a factor or a logarithm. A wide range must be missed by more."""

@@ -70,17 +70,18 @@ def _statistics(evidence: Evidence) -> Iterator[str]:
 
 def _models(evidence: Evidence) -> Iterator[str]:
     """A paragraph for each model, the champion first. What an earlier one has said is not said again."""
-    told: dict[str, str] = {}  # sentence -> the model under which it stands
+    told, prepared = set[str](), dict[str, str]()
     for model in sorted(evidence.ranked, key=lambda model: model is not evidence.champion):
-        shared = [f"{name} as in {told[text]}" for name, text in model.steps.items() if text in told]
-        sentences = [*model.steps.values(), *model.surprises.values(), model.preparation]
-        new = [text for text in sentences if text not in told]
-        new += [f"Further steps: {', '.join(shared)}."] * bool(shared)
-        new += _columns(model)
+        shared = [name for name, text in model.steps.items() if text in told]
+        sentences = [*model.steps.values(), *model.surprises.values()]
+        new = [text for text in sentences if text not in told] + _columns(model)
         new += ["Its settings were chosen by a search within each fold's training subjects."] * model.tuned
-        if model.preparation in told:
-            new.append(f"Preprocessing and calibration were as for {told[model.preparation]}.")
-        told = dict.fromkeys(sentences, model.label) | told
+        new += [f"It used these steps as described above: {', '.join(shared)}."] * bool(shared)
+        like = prepared.setdefault(model.preparation, model.label)
+        new.append(
+            model.preparation if like == model.label else f"Preprocessing and calibration were as for {like}."
+        )
+        told.update(sentences)
         yield f"{model.label}. {' '.join(new)}"
 
 

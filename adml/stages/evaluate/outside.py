@@ -147,4 +147,5 @@ def evaluate_outside(
         "run_id": record.run_id,
         "report": str(home / PAGE),
         "overlap": {"checked": checked, "finding": overlap},
+        "dropped": cohort.dropped,
     }

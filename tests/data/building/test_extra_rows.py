@@ -23,6 +23,9 @@ def tables():
     X, y = subjects(signal=0.7)
     X = X.assign(id=[f"P{i}" for i in range(120)], dx=np.array(["CN", "AD"])[y])
     X.loc[110:, "dx"] = ["pending", None] * 5
+    X["weight"] = (
+        np.random.default_rng(0).normal(75, 9, 120).round(2)
+    )  # so that nobody equals another by chance
     return X.drop(columns=REGIONS).drop(range(100, 110)), X[["id", *REGIONS]].drop(range(60, 100))
 
 
@@ -47,7 +50,8 @@ def test_they_pass_the_same_filters_and_their_oddities_stop_nothing(tables, tmp_
     clinic.loc[60:64, "age"] = [80, 80, 80, 80, 61]
     clinic.loc[60, "mmse"], clinic.loc[61, "score"] = "refused to come", 999
     clinic.loc[62, "dx"], clinic.loc[63, "dx"] = "FTD", "ad"
-    extra = by_id(write(tmp_path, clinic, tables[1], include={"age": {"min": 62}}))
+    extra = by_id(cohort := write(tmp_path, clinic, tables[1], include={"age": {"min": 62}}))
+    assert any("their label: 'FTD'" in note for note in cohort.notes)
     assert np.isnan([extra.loc["P60", "mmse"], extra.loc["P61", "score"]]).all()
     assert extra.loc["P63", "dx"] == "AD" and not {"P62", "P64", "P100"} & {*extra.index}
 
@@ -63,6 +67,11 @@ def test_other_visits_keep_their_person_s_code_or_stay_out(tables, tmp_path, vis
     assert by_id(cohort).loc[["P70"], "age"].min() == tables[0].loc[70, "age"]
 
 
+def test_coarse_records_that_are_equal_by_chance_do_train(tables, tmp_path):
+    clinic = tables[0].drop(columns=["weight", "age"])
+    assert write(tmp_path, clinic, tables[1]).extra.counts()["lacking_a_table"] == 40
+
+
 def test_a_task_keeps_its_own_classes_and_a_copy_of_a_scored_row_stays_out(tables, tmp_path):
     clinic, mri = (pd.concat([table, table.loc[[0]].assign(id="copy")]) for table in tables)
     clinic.loc[clinic["id"] == "copy", "dx"] = None
@@ -71,3 +80,14 @@ def test_a_task_keeps_its_own_classes_and_a_copy_of_a_scored_row_stays_out(table
     assert "copy" not in cohort.extra.ids and set(cohort.extra.y) == {"CN", "MCI", "AD", None}
     task = cohort.for_task("AD-CN")
     assert set(task.extra.y) == {"CN", "AD", None} and not {*task.extra.groups} & {*task.groups}
+
+
+@pytest.mark.parametrize("modalities", [{}, {"all": {"columns": ["*"]}}])
+def test_a_scored_subject_s_record_under_another_id_does_not_train(tables, tmp_path, modalities):
+    clinic = tables[0].assign(tau=np.random.default_rng(0).normal(size=110).round(4))
+    clinic = pd.concat([clinic, clinic.loc[:29].assign(id=lambda rows: "again " + rows["id"])])
+    cohort = write(tmp_path, clinic, tables[1], modalities=modalities)
+    assert cohort.extra.counts()["lacking_a_table"] == 40 and not any(
+        "again" in name for name in cohort.extra.ids
+    )
+    assert any(note.startswith("30 unscored rows do not train") for note in cohort.notes)
