@@ -18,7 +18,7 @@ from tests.support import ROOT, finish, server, start
 COHORT = ["table.csv", "--label", "dx", "--id", "id"]
 STAGES = (
     *("synthesize", "pretrain", "fuse", "mffgcn", "baselines", "baselines --models stacked_fusion"),
-    *("evaluate", "promote"),
+    *("promote", "evaluate"),
 )
 SHORT_STUDY = "--models mffgcn --trials 2 --folds 2 --set bagging.splits=1"
 
