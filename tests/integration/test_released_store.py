@@ -96,7 +96,7 @@ def test_a_released_store_opens_predicts_the_same_and_goes_on(released, tmp_path
         assert len(after) == 4 and [t.datetime_start for t in after[1:3]] == [
             t.datetime_start for t in before[1:]
         ]
-    assert answer("run", *STUDY)["models"]["graph_fusion"]["auc"] == pytest.approx(
+    assert answer("run", *STUDY, "--set", "missing=impute")["models"]["graph_fusion"]["auc"] == pytest.approx(
         run["models"]["graph_fusion"]["auc"]
     )
 

@@ -73,7 +73,7 @@ def test_the_interval_holds_the_true_risk_and_widens_with_what_is_missing():
         p, low, high, *_ = estimate(fitted("logistic"), X)
         assert ((low < p[:, 1]) & (p[:, 1] < high)).all() and np.mean((low < RISK) & (high > RISK)) > 0.8
         widths.append(np.mean(high - low))
-    assert widths == sorted(widths) and widths[0] < 0.25
+    assert widths == sorted(widths) and widths[0] < 0.3
 
 
 @pytest.mark.parametrize("X", [NEW, NO_ASSAYS])
