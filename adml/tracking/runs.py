@@ -196,10 +196,7 @@ class Runs:
 
     def put(self, record: Record, name: str, data: bytes) -> None:
         """Add a file to a finished run. It has no checksum there, so it needs one of its own."""
-        folder, _, file = name.rpartition("/")
-        with TemporaryDirectory() as scratch:
-            Path(scratch, file).write_bytes(data)
-            self.client.log_artifact(record.run_id, str(Path(scratch, file)), folder)
+        self.store.upload(record.artifact_uri, name, data)
 
 
 def metric_name(text: str) -> str:

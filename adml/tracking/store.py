@@ -70,6 +70,14 @@ class Store:
             )
         return client
 
+    def upload(self, root: str, name: str, data: bytes) -> None:
+        """Write an artifact by its place. MLflow's client remembers where a run was before a move."""
+        folder, _, file = name.rpartition("/")
+        files = get_artifact_repository(root, self.uri, self.registry_uri)
+        with TemporaryDirectory() as scratch:
+            Path(scratch, file).write_bytes(data)
+            files.log_artifact(str(Path(scratch, file)), folder or None)
+
     def download(self, root: str, name: str) -> bytes | None:
         """An artifact, or None if it is not there. A store that is only out of reach raises."""
         files = get_artifact_repository(root, self.uri, self.registry_uri)
@@ -80,6 +88,8 @@ class Store:
                 if any(file.path == name for file in files.list_artifacts(name.rpartition("/")[0] or None)):
                     raise
                 return None
+            finally:  # a thread whose start was interrupted would otherwise keep the process from ending
+                files.thread_pool.shutdown(wait=False)
 
     @contextmanager
     def in_use(self) -> Iterator[Self]:

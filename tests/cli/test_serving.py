@@ -224,5 +224,5 @@ def test_the_ui_opens_on_the_run_table(home):
     with server(home, "adml", "ui", "--no-browser", health="health") as address:
         found = requests.post(f"{address}/api/2.0/mlflow/runs/search", json={"experiment_ids": ["1"]}).json()
         names = {run["info"]["run_name"] for run in found["runs"]}
-        assert {"prepare", "graph_fusion", "pretrain · graph_fusion", "head · fold 2"} <= names
+        assert {"prepare", "graph_fusion", "pretrain · graph_fusion", "fitted steps"} <= names
         wait_until(lambda: f"{address}/#/experiments/1/runs" in (home / "server.log").read_text(), 30)

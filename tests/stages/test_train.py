@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import threading
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -141,6 +142,22 @@ def test_a_download_that_fails_once_costs_no_finished_work(folder, monkeypatch):
         failed = invoke("baselines", *study)
     assert failed.exit_code == 1 and "connection was reset" in failed.stderr
     assert answer("baselines", *study)["models"]["logistic"]["reused"]
+
+
+def test_a_download_interrupted_as_its_thread_starts_leaves_no_thread_to_wait_for(folder, monkeypatch):
+    store, started, begin = Store(), [], threading.Thread.start
+
+    def interrupted(thread):
+        thread.daemon = True  # so that a failure does not hang the tests
+        begin(thread)
+        started.append(thread)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", interrupted)
+    with pytest.raises(KeyboardInterrupt) as stop:  # holds the frames, as an exiting process does
+        store.download(str(folder), "absent.json")
+    started[0].join(20)
+    assert stop.traceback and not started[0].is_alive()
 
 
 def test_a_generator_that_explodes_fails_the_stage_and_registers_nothing(folder):
