@@ -122,8 +122,10 @@ class Estimator(Settings):
         share = self.bagging.share if len(indices) == 1 else 1 / len(indices)
         held_out = [people[main][validation] for _, validation in indices]
         dealt = deal(others.y, others.groups, held_out, people[main], share, seed)
-        rows = Rows(raw, preprocessor.transform(raw), codes[main])
-        by_split = [ExtraRows(preprocessor, others.X, others.y, positions) for positions in dealt]
+        rows = Rows(raw, preprocessor.transform(raw), codes[main], people[main])
+        by_split = [
+            ExtraRows(preprocessor, others.X, others.y, others.groups, positions) for positions in dealt
+        ]
         return TrainingData(
             root, preprocessor, target, rows, indices, seed, self._device(), list(frame), by_split
         )

@@ -17,9 +17,10 @@ class Rows:
     raw: np.ndarray  # (rows, columns): see Preprocessor.encode
     X: np.ndarray  # (rows, features): see Preprocessor.transform
     y: np.ndarray  # (rows,) class positions
+    people: np.ndarray  # (rows,) a code for each row's person
 
     def __getitem__(self, index: np.ndarray) -> "Rows":
-        return Rows(self.raw[index], self.X[index], self.y[index])
+        return Rows(*(array[index] for array in vars(self).values()))
 
     def __add__(self, other: "Rows") -> "Rows":
         return Rows(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values())))
@@ -32,6 +33,7 @@ class ExtraRows:
     preprocessor: Preprocessor
     frame: pd.DataFrame
     y: np.ndarray  # -1 where there is no label
+    people: np.ndarray
     positions: tuple[np.ndarray, np.ndarray, np.ndarray]  # of `train`, `validation` and `unlabelled`
 
     @cached_property
@@ -55,7 +57,7 @@ class ExtraRows:
 
     def _rows(self, positions: np.ndarray) -> Rows:
         raw = self._raw(positions)
-        return Rows(raw, self.preprocessor.transform(raw), self.y[positions])
+        return Rows(raw, self.preprocessor.transform(raw), self.y[positions], self.people[positions])
 
 
 def deal(

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from adml.models.preprocessing.preprocessor import Preprocessor
-from adml.models.rows import Rows
 from adml.models.runtime import Scorer, chunked
 from adml.models.settings import Settings
 from adml.models.state import State
@@ -36,7 +35,7 @@ def _fit_by_modality(fit: Callable[..., Any], split: Split, settings: Settings) 
         if np.bincount(train.y, minlength=split.n_classes).min() < FEWEST_OF_A_CLASS or not len(validation.y):
             states.append(None)
             continue
-        train, validation = (Rows(r.raw, r.X.compress(features, axis=1), r.y) for r in (train, validation))
+        train, validation = (replace(r, X=r.X.compress(features, axis=1)) for r in (train, validation))
         state = fit(replace(split, train=train, validation=validation), settings)
         states.append({name: value for name, value in state.items() if name not in ("curves", "metrics")})
     return {"modalities": states}
