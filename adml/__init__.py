@@ -18,7 +18,7 @@ _PUBLIC = [
     "adml.data.load:load_cohort",
     "adml.data.cohort:Cohort",
     "adml.errors:UserError",
-    "adml.methods.graph_fusion.generator:TabularDiffusion",
+    "adml.methods.synthetic.estimator:TabularDiffusion",
     *CATALOG.values(),
 ]
 _PATHS = {path.partition(":")[2]: path for path in _PUBLIC}

@@ -104,7 +104,7 @@ class Estimator(Settings):
         given = None if groups is None else pd.factorize(groups, use_na_sentinel=False)[0]
         people = merge_identical(frame.drop(columns=layout.site or [], errors="ignore"), given)
         main = self.learns_from(frame, layout, target.strata(codes), people)
-        preprocessor = Preprocessor.fit(frame[main], layout, self.preprocessing)
+        preprocessor = Preprocessor.fit(frame[main], layout, self.preprocessing, people[main])
         raw = preprocessor.encode(frame[main])
         seed = int(
             np.random.default_rng().integers(2**24) if self.random_state is None else self.random_state
@@ -126,8 +126,9 @@ class Estimator(Settings):
         by_split = [
             ExtraRows(preprocessor, others.X, others.y, others.groups, positions) for positions in dealt
         ]
+        given_rows = ExtraSubjects(frame, codes, people)
         return TrainingData(
-            root, preprocessor, target, rows, indices, seed, self._device(), list(frame), by_split
+            root, preprocessor, target, rows, indices, seed, self._device(), given_rows, by_split
         )
 
     def learns_from(

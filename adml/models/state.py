@@ -21,11 +21,12 @@ _CHECKSUM = "checksum"
 
 def dumps(tree: Any) -> bytes:
     arrays: dict[str, np.ndarray] = {}
+    names: dict[int, str] = {}
 
     def set_aside(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
-        name = str(len(arrays))
+        name = names.setdefault(id(value), str(len(arrays)))  # an array that recurs is stored once
         arrays[name] = np.asarray(value, order="C")
         return {_ARRAY: name}
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
+from adml.data.extra import ExtraSubjects
 from adml.errors import UserError
 from adml.models.preprocessing.preprocessor import Preprocessor
 from adml.models.rows import ExtraRows, Rows
@@ -25,8 +26,13 @@ class TrainingData:
     indices: list[tuple[np.ndarray, np.ndarray]]  # train and validation rows of each inner split
     seed: int
     device: str
-    columns: list[str]  # of X, in its order
+    given: ExtraSubjects  # X, with class positions and people. It may have more rows than `rows`
     extra: list[ExtraRows]  # for each inner split
+
+    @property
+    def columns(self) -> list[str]:
+        """Of X, in its order."""
+        return list(self.given.X)
 
     def as_planned(self, root: str) -> "TrainingData":
         """For a worker: under the driver's root, which is its own followed by a hash of any outside code."""

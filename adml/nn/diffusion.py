@@ -9,6 +9,9 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import silu
+
+from adml.nn.layers import zeroed
 
 
 def angles(schedule: str, n_steps: int) -> Tensor:
@@ -19,38 +22,80 @@ def angles(schedule: str, n_steps: int) -> Tensor:
     return (1 - beta).cumprod(0).clamp(min=1e-5).sqrt().acos()
 
 
+class Gated(nn.Module):
+    """A SwiGLU block (Shazeer 2020). Its products learn how one column changes another's effect."""
+
+    def __init__(self, d: int) -> None:
+        super().__init__()
+        self.inner, self.outer = nn.Linear(d, 2 * d), nn.Linear(d, d)
+
+    def forward(self, h: Tensor) -> Tensor:
+        gate, value = self.inner(h).chunk(2, dim=1)
+        return self.outer(silu(gate) * value)
+
+
+class Gain(nn.Module):
+    """A factor on a whole row, from its length: some subjects and classes vary more in every column.
+
+    With so few weights, it can learn from a table that is too short for the main network.
+    """
+
+    def __init__(self, n_classes: int) -> None:
+        super().__init__()
+        self.time, self.length = nn.Linear(16, 16), nn.Linear(1, 16, bias=False)
+        self.label, self.out = nn.Embedding(n_classes, 16), zeroed(nn.Linear(16, 1))
+        nn.init.normal_(self.label.weight, std=0.15)
+
+    def forward(self, x: Tensor, waves: Tensor, y: Tensor) -> Tensor:
+        length = (x.square().mean(1, keepdim=True) + 0.1).log()
+        return self.out(torch.tanh(0.3 * self.time(waves) + self.length(length) + self.label(y)))
+
+
 class Denoiser(nn.Module):
     """Predicts the noise in x_t, given its angle and class.
 
     With `residual`, the data is taken to be whitened. A standard Gaussian's noise is exactly sigma x_t,
     so the network adds only alpha times a correction, which starts at zero. Without it, this is the
-    paper's plain noise network.
+    paper's plain noise network. With `gated`, it has `Gated` blocks and a `Gain`.
     """
 
     frequencies: Tensor
 
-    def __init__(self, d_data: int, n_classes: int, *, d: int, n_blocks: int, residual: bool) -> None:
+    def __init__(
+        self,
+        d_data: int,
+        n_classes: int,
+        *,
+        d: int,
+        n_blocks: int,
+        residual: bool,
+        gated: bool,
+        pace: float = 1,
+    ) -> None:
+        """A `pace` below one slows all but the gain, which then learns before the rest can memorise."""
         super().__init__()
-        self.residual = residual
+        self.residual, self.pace = residual, pace
         self.register_buffer("frequencies", torch.logspace(0, 1.5, 8), persistent=False)
         self.time = nn.Linear(16, d)
         self.label = nn.Embedding(n_classes, d)
         self.stem = nn.Linear(d_data, d)
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.SiLU(), nn.Linear(d, d), nn.SiLU(), nn.Linear(d, d)) for _ in range(n_blocks)
+            Gated(d) if gated else nn.Sequential(nn.SiLU(), nn.Linear(d, d), nn.SiLU(), nn.Linear(d, d))
+            for _ in range(n_blocks)
         )
-        self.out = nn.Linear(d, d_data)
+        self.out = zeroed(nn.Linear(d, d_data))
+        self.gain = Gain(n_classes) if gated else None
         nn.init.normal_(self.label.weight, std=0.3)
-        nn.init.zeros_(self.out.weight)
-        nn.init.zeros_(self.out.bias)
 
     def raw(self, x: Tensor, angle: Tensor, y: Tensor) -> Tensor:
         """x: (rows, d_data); angle: (rows, 1) or (1, 1); y: (rows,)."""
         phase = angle * self.frequencies
-        h = self.stem(x) + self.time(torch.cat([phase.sin(), phase.cos()], dim=1)) + self.label(y)
+        waves = torch.cat([phase.sin(), phase.cos()], dim=1)
+        h = self.stem(x) + self.time(waves) + self.label(y)
         for block in self.blocks:
             h = h + block(h)
-        return self.out(h)
+        output = self.out(h) * self.pace
+        return output.addcmul(x, self.gain(x, waves, y) * (2 * angle).sin()) if self.gain else output
 
     def forward(self, x: Tensor, angle: Tensor, y: Tensor) -> Tensor:
         output = self.raw(x, angle, y)
@@ -85,6 +130,17 @@ def sample_ancestral(model: Denoiser, x: Tensor, y: Tensor, path: Tensor, limit:
             following > 0
         )
     return x
+
+
+def sample_given(model: Denoiser, x0: Tensor, free: Tensor, y: Tensor, path: Tensor, limit: float) -> Tensor:
+    """Redraw x0 along the orthonormal directions `free`, (d_data, unknown), and keep the rest of it.
+
+    Annealed Gibbs sampling: noise the rows, and draw them back with a Gaussian's variance about the estimate.
+    """
+    for angle in path.flip(0).view(-1, 1, 1):
+        mean, _ = _estimate(model, angle.cos() * x0 + angle.sin() * torch.randn_like(x0), angle, y, limit)
+        x0 = x0 + (mean + angle.sin() * torch.randn_like(x0) - x0) @ free @ free.T
+    return x0
 
 
 def _strides(path: Tensor) -> Iterable[tuple[Tensor, Tensor]]:

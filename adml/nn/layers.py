@@ -65,3 +65,9 @@ class NodeEmbedding(nn.Module):
         if x.shape[-1] == 1:
             return torch.addcmul(self.bias, x, weight[:, 0])
         return torch.baddbmm(self.bias[:, None], x.transpose(0, 1), weight).transpose(0, 1).contiguous()
+
+
+def zeroed(layer: nn.Module) -> nn.Module:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer

@@ -14,11 +14,11 @@ class View(NamedTuple):
     """What one branch sees."""
 
     x: Tensor  # (subjects, d)
-    edges: Edges  # from training subjects to these, without self-loops
+    edges: Edges  # from the graph's own nodes to these, without self-loops
     gaps: Tensor | None = None  # for a learned adjacency: `edges.gaps`, which training does not change
 
 
-Sent = list[Tensor]  # what the training subjects tell their listeners in one branch: a message per layer
+Sent = list[Tensor]  # what the graph's own nodes tell their listeners in one branch: a message per layer
 
 
 class Branch(nn.Module):
@@ -37,8 +37,11 @@ class Branch(nn.Module):
         self.roots = nn.ModuleList(nn.Linear(size, d, bias=False) for size in (d_in, d) if root)
         self.biases = nn.ParameterList(torch.zeros(d) for _ in self.layers)
 
-    def forward(self, view: View, heard: Sent | None = None) -> tuple[Tensor, Sent]:
-        """Without `heard`, the subjects are the training subjects, and hear each other."""
+    def forward(self, view: View, heard: Sent | None = None, *, to_send: bool = False) -> tuple[Tensor, Sent]:
+        """Without `heard`, the subjects are the graph's own nodes, and hear each other.
+
+        With `to_send`, it stops at the last message.
+        """
         x, edges, gaps = view
         sent: Sent = []
         heard = heard or sent
@@ -51,6 +54,8 @@ class Branch(nn.Module):
         for k, (dropout, layer, bias) in enumerate(zip(self.dropouts, self.layers, self.biases)):
             x = dropout(x) if self.training else x
             sent.append(scale * layer(x))
+            if to_send and len(sent) == len(self.layers):
+                break
             alone = self.roots[k](x) + bias if self.roots else bias
             x = torch.addcmul(alone, scale, edges.sum(heard[k], weight).add_(sent[k])).relu_()
         return x, sent
@@ -59,7 +64,6 @@ class Branch(nn.Module):
 class Output(NamedTuple):
     logits: Tensor  # (subjects, classes)
     attention: Tensor  # (subjects, branches)
-    sent: list[Sent]
     votes: Tensor  # (subjects, branches, classes): the logits if one branch had all the attention
 
 
@@ -71,15 +75,18 @@ class MFFGCN(nn.Module):
         self.head = nn.Linear(len(branches) * d, n_classes)
 
     def forward(self, views: Sequence[View], heard: Sequence[Sent] | None = None) -> Output:
-        """New subjects are scored by passing the training subjects' `sent` as `heard`."""
-        outputs, sent = zip(*(b(views[i], heard[i] if heard else None) for i, b in enumerate(self.branches)))
+        """New subjects are scored by passing what the graph's own nodes `sent` as `heard`."""
+        outputs = [b(views[i], heard[i] if heard else None)[0] for i, b in enumerate(self.branches)]
         # Subjects run along the last axis here, since the others are too short to vectorise.
         z = torch.cat(outputs, 1).T  # (branches * d, subjects)
         attention = torch.addmm(self.attention.bias[:, None], self.attention.weight, z).softmax(0)
         # [a Z1 | b Z2 | c Z3] W = a Z1 W1 + b Z2 W2 + c Z3 W3
         blocks = torch.block_diag(*self.head.weight.chunk(len(outputs), 1))
         votes = (blocks @ z).unflatten(0, (len(outputs), -1)) + self.head.bias[:, None]
-        return Output((attention[:, None] * votes).sum(0).T, attention.T, list(sent), votes.permute(2, 0, 1))
+        return Output((attention[:, None] * votes).sum(0).T, attention.T, votes.permute(2, 0, 1))
+
+    def sent(self, views: Sequence[View]) -> list[Sent]:
+        return [branch(view, to_send=True)[1] for branch, view in zip(self.branches, views)]
 
     def costs(self, on_inputs: float, on_neighbours: float) -> dict[Tensor, float]:
         """Each weight matrix's factor in the ridge penalty: 1, plus `on_inputs` where subjects' values enter.

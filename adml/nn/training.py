@@ -29,19 +29,23 @@ def train(
     validate: Callable[[], Tensor] | None = None,
     *,
     replay: bool = False,
+    average: bool = False,
 ) -> Curves:
     """Minimise `loss(row indices)` with Adam, and leave `model` in evaluation mode.
 
     With `validate` and a patience, the weights with the lowest validation loss are kept, the initial
     ones included. Values leave the device once an epoch at most. `replay` allows a GPU to capture
     the step as a CUDA graph; `loss` must then have fixed shapes and never read a value back.
+
+    With `average`, a moving average of the weights is validated and kept in their place, and the patience
+    is never less than the epochs that led to the best: a noisy loss may fall slowly for a long time.
     """
     parameters = [p for p in model.parameters() if p.requires_grad]
     device = parameters[0].device
     size = min(schedule.batch_size or n_rows, n_rows)
     n_batches = math.ceil(n_rows / size)
     step = Stepper(parameters, loss, schedule, replay=replay and device.type == "cuda")
-    stopping = _Stopping(model, validate, schedule.patience)
+    stopping = (_AveragedStopping if average else _Stopping)(model, validate, schedule.patience)
     losses = []
     for epoch in range(schedule.epochs):
         model.train()
@@ -141,3 +145,21 @@ class _Stopping:
     def keep_best(self) -> None:
         if self.best:
             self.model.load_state_dict(self.best)
+
+
+class _AveragedStopping(_Stopping):
+    NEWEST = 0.05  # the latest epoch's share in the average, once there have been many
+
+    def __init__(self, model: nn.Module, validate: Callable[[], Tensor] | None, patience: int | None) -> None:
+        self.mean = [parameter.detach().clone() for parameter in model.parameters()]
+        super().__init__(model, validate, patience)
+
+    @torch.no_grad()
+    def should_stop(self) -> bool:
+        parameters = list(self.model.parameters())
+        latest = [parameter.clone() for parameter in parameters]
+        torch._foreach_lerp_(self.mean, latest, min(max(self.NEWEST, 4 / (3 + len(self.curve))), 1))
+        torch._foreach_copy_(parameters, self.mean)
+        stop = super().should_stop() and len(self.curve) > 2 * self.best_at
+        torch._foreach_copy_(parameters, latest)
+        return stop

@@ -62,6 +62,22 @@ def from_boosting(model: HistGradientBoostingClassifier) -> FlatTrees:
     )
 
 
+def between_values(state: FlatTrees, X: np.ndarray) -> FlatTrees:
+    """The same trees for the training rows X, with each cut at a round number between two of their values.
+
+    scikit-learn's boosting cuts at a subject's own value, or exactly midway between two.
+    """
+    threshold = np.zeros_like(state["threshold"])
+    inner = state["children"][::2] != np.arange(len(threshold))
+    for feature in np.unique(state["feature"][inner]):
+        nodes, values = inner & (state["feature"] == feature), np.unique(X[:, feature]).astype(float)
+        above = values.searchsorted(state["threshold"][nodes], "right").clip(1, len(values) - 1)
+        low, high = values[above - 1], values[above]
+        step = 2 ** np.floor(np.log2(high - low)) / 2
+        threshold[nodes] = ((low + high) / 2 / step).round() * step
+    return state | {"threshold": threshold}
+
+
 def leaf_sum(state: FlatTrees, X: np.ndarray) -> np.ndarray:
     """Walk all trees at once. X: (rows, features) -> (rows, classes)."""
     node = np.tile(state["roots"], (len(X), 1))  # (rows, trees)

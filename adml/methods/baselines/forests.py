@@ -51,7 +51,7 @@ def fit_boosting(split: Split, settings: Boosting) -> BoostingState:
         random_state=split.seed,
     ).fit(split.train.X, split.train.y, X_val=split.validation.X, y_val=split.validation.y)
     curves = {"loss": (-model.train_score_).tolist(), "validation_loss": (-model.validation_score_).tolist()}
-    return {**flat_trees.from_boosting(model), "curves": curves}
+    return {**flat_trees.between_values(flat_trees.from_boosting(model), split.train.X), "curves": curves}
 
 
 @configurable

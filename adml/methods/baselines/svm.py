@@ -1,7 +1,7 @@
 """Support vector machines. scikit-learn fits them, and their states are arrays."""
 
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
@@ -10,12 +10,14 @@ from sklearn.utils import gen_batches
 
 from adml.methods.baselines.linear import LinearState, Strengths, along_path
 from adml.methods.relevance import relevance
-from adml.models.base import Classifier
+from adml.methods.synthetic.landmarks import LandmarkClassifier
 from adml.models.runtime import Scorer
 from adml.models.settings import NonNegative, Positive, Settings, configurable, default, log_scale
+from adml.models.state import State
 from adml.models.steps import Split, Step
 
 KERNEL_BYTES = 2**30
+RIDGE = 1e-3  # keeps the landmarks' weights small where some nearly coincide
 
 
 @configurable
@@ -38,24 +40,45 @@ def _kernel(x: np.ndarray) -> np.ndarray:
 
 
 class KernelState(LinearState):
-    """Its weights are on the training rows."""
+    """Its weights are on the landmarks. With synthetic ones, `weight` goes on with `_low_orders`."""
 
     stretch: np.ndarray  # (features,)
 
 
-def kernel_scorer(rows: np.ndarray, stretch: np.ndarray, state: LinearState) -> Scorer:
-    support = state["weight"].any(1)
-    vectors, weight = rows[support] * stretch, state["weight"][support]
+def _low_orders(x: np.ndarray) -> np.ndarray:
+    """The first terms of the kernel's series, exp(-|x - z|^2) = low(x) . low(z) + …: (rows, 1 + features)."""
+    return np.exp(-np.square(x).sum(1, keepdims=True)) * np.c_[np.ones(len(x), x.dtype), 2**0.5 * x]
+
+
+def kernel_scorer(landmarks: np.ndarray, stretch: np.ndarray, state: LinearState) -> Scorer:
+    weight, low = np.split(state["weight"], [len(landmarks)])
+    vectors, weight = landmarks[weight.any(1)] * stretch, weight[weight.any(1)]
     lengths = np.square(vectors).sum(1)
 
     def logits(X: np.ndarray) -> np.ndarray:
         x = X * stretch
-        return np.exp(2 * x @ vectors.T - lengths - np.square(x).sum(1)[:, None]) @ weight + state["bias"]
+        near = np.exp(2 * x @ vectors.T - lengths - np.square(x).sum(1)[:, None]) @ weight + state["bias"]
+        return near + _low_orders(x) @ low if len(low) else near
 
     return logits
 
 
-def fit_svm(split: Split, settings: SVM) -> KernelState:
+def _moved(weight: np.ndarray, rows: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """Weights on the landmarks, and on `_low_orders`, that stand in for those on the rows.
+
+    The low orders are kept exactly: they are sums over all rows, and in a wide table they are nearly all.
+    The rest is projected onto the landmarks, as in Burges's reduced sets (1996).
+    """
+    used = weight.any(1)
+    weight, rows, landmarks = weight[used], rows[used].astype(float), landmarks.astype(float)
+    low, low_rows = _low_orders(landmarks), _low_orders(rows).T @ weight
+    among = _kernel(landmarks) - low @ low.T
+    among[np.diag_indices(len(among))] += RIDGE * among.diagonal().mean() + 1e-12
+    moved = np.linalg.solve(among, rbf_kernel(landmarks, rows, gamma=1) @ weight - low @ low_rows)
+    return np.r_[moved, low_rows - low.T @ moved]
+
+
+def fit_svm(split: Split, settings: SVM, landmarks: State | None = None) -> KernelState:
     X, y = split.train.X, split.train.y
     stretch = relevance(X, y, settings.relevance) * np.sqrt(settings.gamma / X.shape[1])
     # libsvm computes kernels slowly, so they are given to it while they fit in memory.
@@ -70,19 +93,22 @@ def fit_svm(split: Split, settings: SVM) -> KernelState:
             weight[model.support_, k], bias[k] = 2 * model.dual_coef_[0], 2 * model.intercept_[0]
         return {"weight": weight, "bias": bias}
 
-    return {"stretch": stretch, **along_path(at, partial(kernel_scorer, X, stretch), settings.C, split)}
+    state = along_path(at, partial(kernel_scorer, X, stretch), settings.C, split)
+    if landmarks:
+        state["weight"] = _moved(state["weight"], X * stretch, landmarks["X"] * stretch)
+    return {"stretch": stretch, **state}
 
 
 @configurable
-class SVMClassifier(Classifier):
-    """A support vector machine with an RBF kernel. It keeps the training rows.
+class SVMClassifier(LandmarkClassifier):
+    """A support vector machine with an RBF kernel.
 
     Parameters
     ----------
     learner
         The kernel's `gamma`, the values of `C` whose fits are averaged, and `relevance`.
 
-    `Classifier` and `Estimator` describe the other parameters.
+    `LandmarkClassifier`, `Classifier` and `Estimator` describe the other parameters.
 
     Examples
     --------
@@ -90,7 +116,6 @@ class SVMClassifier(Classifier):
     """
 
     learner: SVM = default(SVM())
-    scores_against_rows: ClassVar[bool] = True
 
     about = (
         "Draws a smooth boundary between the classes, and judges by which side of it a patient lies on, "
@@ -100,11 +125,10 @@ class SVMClassifier(Classifier):
     search_space = {"learner": {"gamma": log_scale(0.02, 4)}}
 
     def steps(self) -> tuple[Step, ...]:
-        return (Step("svm", fit_svm, self.learner, per_subject=True),)
+        return *self.landmark_steps(), self.step_on_landmarks("svm", fit_svm, self.learner)
 
     def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
-        assert rows is not None
-        return kernel_scorer(rows, states[0]["stretch"], states[0])
+        return kernel_scorer(self.landmark_rows(rows, states), states[-1]["stretch"], states[-1])
 
 
 @configurable
@@ -116,7 +140,7 @@ class WeightedSVMClassifier(SVMClassifier):
     learner
         The kernel's `gamma`, the values of `C` whose fits are averaged, and `relevance`.
 
-    `Classifier` and `Estimator` describe the other parameters.
+    `LandmarkClassifier`, `Classifier` and `Estimator` describe the other parameters.
 
     Examples
     --------

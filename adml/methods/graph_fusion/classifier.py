@@ -7,9 +7,9 @@ from torch import nn
 
 from adml.methods.fusion import FusionClassifier
 from adml.methods.graph_fusion.encoders import Encoder, Encoders, fit_encoders
-from adml.methods.graph_fusion.generator import Generator, fit_generator
 from adml.methods.graph_fusion.head import Head, HeadNetwork, fit_head
 from adml.methods.graph_fusion.products import EncoderProduct, GeneratorProduct
+from adml.methods.synthetic.generator import Generator, fit_generator
 from adml.models.products import Product
 from adml.models.runtime import Scorer
 from adml.models.settings import configurable, default, evenly, log_scale
@@ -52,7 +52,7 @@ class GraphFusionClassifier(FusionClassifier):
             "depth": evenly(1, 3),
             "schedule": ["cosine", "linear"],
             "timesteps": [100, 200, 1000],
-            "sampling_steps": [10, 20, 40],
+            "sampling_steps": [5, 10, 20],
             "lr": log_scale(1e-3, 1e-2),
         },
         "encoder": {

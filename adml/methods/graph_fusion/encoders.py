@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 from adml.errors import UserError
 from adml.methods import catalog
 from adml.methods.feature_graph import feature_graphs
-from adml.methods.graph_fusion import generator
+from adml.methods.synthetic import generator
 from adml.models.base import Classifier
 from adml.models.runtime import chunked
 from adml.models.settings import Count, NonNegative, Positive, Rate, configurable
@@ -94,8 +94,8 @@ def pretraining_rows(split: Split, settings: Encoder, *upstream: Any) -> tuple[n
     real, rng = split.train, np.random.default_rng(split.seed)
     if settings.rows == "synthetic":
         made, *taught = upstream
-        raw, y = generator.sample(made, settings.samples, split.seed, split.device)
-        raw = generator.with_blanks(raw, y, real, rng)
+        y = np.arange(settings.samples) % split.n_classes
+        raw = generator.sample_like(real, made, y, split.seed, split.device)
         X = split.preprocessor.transform(_with_unlabelled(raw, split) if taught else raw)
     else:
         taught, drawn = list(upstream), rng.permutation(np.arange(settings.samples) % len(real.y))
@@ -106,7 +106,8 @@ def pretraining_rows(split: Split, settings: Encoder, *upstream: Any) -> tuple[n
         return X, np.eye(split.n_classes, dtype=np.float32)[y]
     states = iter(taught)
     scorers = [
-        teacher.scorer(real.X, *islice(states, len(teacher.steps()))) for teacher in settings.teaching()
+        teacher.scorer(real.X if teacher.scores_against_rows else None, *islice(states, len(teacher.steps())))
+        for teacher in settings.teaching()
     ]
     logits = np.mean([chunked(scorer, X) for scorer in scorers], axis=0)
     return X, softmax(logits, axis=1).astype(np.float32)

@@ -12,7 +12,7 @@ from adml.methods.graph_fusion.encoders import Encoders, EncodersState, embed
 from adml.models.settings import Count, NonNegative, Positive, Rate, configurable
 from adml.models.steps import Split
 from adml.models.training import NetworkState, Training, fit_network, restored, share_of_fits, weights
-from adml.nn.layers import mlp
+from adml.nn.layers import mlp, zeroed
 
 
 @configurable
@@ -51,17 +51,11 @@ class HeadNetwork(nn.Module):
         super().__init__()
         self.register_buffer("centre", torch.zeros(d_in))
         self.register_buffer("gain", torch.ones(()))
-        self.readout = _zeroed(nn.Linear(d_in, n_classes)).requires_grad_(False)
+        self.readout = zeroed(nn.Linear(d_in, n_classes)).requires_grad_(False)
         self.classify = mlp(d_in, settings.widths, n_classes, settings.dropout)
 
     def forward(self, z: Tensor) -> Tensor:
         return self.readout(z) + self.classify((z - self.centre) * self.gain)
-
-
-def _zeroed(layer: nn.Module) -> nn.Module:
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
 
 
 class HeadState(NetworkState):
@@ -80,7 +74,7 @@ def fit_head(split: Split, settings: Head, pretrained: EncodersState) -> HeadSta
     head.gain = torch.tensor(1 / (float(train.X.std(0).mean()) + 1e-6))
     if settings.warm_start and pretrained["settings"]["rows"] != "none":
         restored(head.readout, pretrained["readout"])
-        _zeroed(head.classify[-1])
+        zeroed(head.classify[-1])
     if not settings.fine_tune:
         state = fit_network(replace(split, train=train, validation=validation), head, settings)
         kept = float(any(parameter.any() for parameter in head.classify[-1].parameters()))

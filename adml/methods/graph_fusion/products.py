@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from adml.evaluation.synthetic.distances import MAX_CLASS_ROWS, class_distances
-from adml.methods.graph_fusion import generator
 from adml.methods.graph_fusion.encoders import Encoders
+from adml.methods.synthetic import generator
+from adml.methods.synthetic.estimator import TabularDiffusion, state_of
 from adml.models.keys import digest
-from adml.models.products import Fit, FoldResult, Product, Sampler
+from adml.models.products import Exported, Fit, FoldResult, Product, Sampler
 from adml.models.runtime import Scorer, chunked
 from adml.models.training import on_arrays
 
@@ -22,8 +23,14 @@ class GeneratorProduct(Sampler):
 
     def sample(self, fit: Fit, index: int, n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         (state,) = fit.data.states(self.steps, index, fit.cache)
-        raw, y = generator.sample(state, n_rows, seed, fit.data.device)
-        return generator.with_blanks(raw, y, fit.data.split(index).train, np.random.default_rng(seed)), y
+        real, y = fit.data.split(index).train, np.arange(n_rows) % len(fit.classes)
+        return generator.sample_like(real, state, y, seed, fit.data.device, exact=True), y
+
+    def export(self, fit: Fit) -> Exported:
+        state = state_of(fit.data, fit.states(self.steps[-1]))
+        model = TabularDiffusion().restore(state, fit.classes)
+        facts = super().export(fit)["facts"] | {"left_out": model.left_out_}
+        return {"facts": facts, "model": dict(state)}
 
     def evaluate(self, fit: Fit) -> FoldResult:
         result = super().evaluate(fit)

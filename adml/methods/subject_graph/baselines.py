@@ -1,7 +1,7 @@
 """Baselines that are standard graph networks on the subject graph."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch import nn
 from adml.errors import UserError
 from adml.methods.subject_graph.graph import PLAIN_GRAPH_SPACE, GraphTraining, SubjectGraph, fit_graph, health
 from adml.methods.subject_graph.neighbours import Points
-from adml.models.base import Classifier
+from adml.methods.synthetic.landmarks import LandmarkClassifier
 from adml.models.runtime import Scorer
 from adml.models.settings import configurable, default
 from adml.models.state import State
@@ -30,7 +30,7 @@ def _network(kind: str, settings: GraphTraining, n_features: int, n_classes: int
 
 
 def _graph(subjects: SubjectGraph, X: np.ndarray | None, kind: str, device: str = "cpu") -> "Graph":
-    """The training subjects or, given X, those new ones with the training subjects that they touch."""
+    """The graph's own nodes or, given X, those new subjects with the nodes that they touch."""
     from adml.nn.population import Graph
 
     degree = np.bincount(subjects.links[0], minlength=len(subjects.points))
@@ -48,39 +48,42 @@ def _graph(subjects: SubjectGraph, X: np.ndarray | None, kind: str, device: str 
     return Graph(*(torch.as_tensor(array, device=device) for array in arrays))
 
 
-def fit_population(kind: str, split: Split, settings: GraphTraining) -> State:
-    points = Points(split.train.X)
+def fit_population(kind: str, split: Split, settings: GraphTraining, landmarks: State | None = None) -> State:
+    points = Points(landmarks["X"] if landmarks else split.train.X)
     state = fit_graph(points, settings.graph, settings.degree)
     subjects = SubjectGraph(points, settings.graph, state)
-    training, held_out = (_graph(subjects, X, kind, split.device) for X in (None, split.validation.X))
+    nodes, held_out = (_graph(subjects, X, kind, split.device) for X in (None, split.validation.X))
+    training = _graph(subjects, split.train.X, kind, split.device) if landmarks else nodes
     y, y_val = split.tensor(split.train.y), split.tensor(split.validation.y)
     network = _network(kind, settings, split.train.X.shape[1], split.n_classes).to(split.device)
     curves = train(
         network,
-        lambda batch: split.target.loss(network(training)[0][batch], y[batch]),
+        lambda batch: split.target.loss(
+            network(training, network(nodes)[1] if landmarks else ())[0][batch], y[batch]
+        ),
         len(y),
         settings,
-        lambda: split.target.loss(network(held_out, network(training)[1])[0], y_val),
+        lambda: split.target.loss(network(held_out, network(nodes)[1])[0], y_val),
     )
     return {
         "weights": weights(network),
         "classes": split.n_classes,
         "graph": state,
         "curves": curves,
-        "metrics": health(state, split.train.y, "graph"),
+        "metrics": health(state, landmarks["y"] if landmarks else split.train.y, "graph"),
     }
 
 
 @configurable
-class GCNClassifier(Classifier):
-    """Two graph convolutions on the subject graph (Kipf and Welling). It keeps the training rows.
+class GCNClassifier(LandmarkClassifier):
+    """Two graph convolutions on the subject graph (Kipf and Welling).
 
     Parameters
     ----------
     network
         The subject `graph` and its `degree`, the layers' `width` and `dropout`, and how they are trained.
 
-    `Classifier` and `Estimator` describe the other parameters.
+    `LandmarkClassifier`, `Classifier` and `Estimator` describe the other parameters.
 
     Examples
     --------
@@ -88,12 +91,8 @@ class GCNClassifier(Classifier):
     """
 
     network: GraphTraining = default(GraphTraining())
-    about = (
-        "Averages a patient's measures with those of the most similar training subjects, and judges by "
-        "the result."
-    )
+    about = "Averages a patient's measures with those of the most similar subjects, and judges by the result."
     kind = "gcn"
-    scores_against_rows: ClassVar[bool] = True
 
     search_space = {"network": PLAIN_GRAPH_SPACE}
 
@@ -102,11 +101,11 @@ class GCNClassifier(Classifier):
             raise UserError(
                 "A threshold graph has no directions for dirgnn. Set 'network.graph' to 'nearest'."
             )
-        return (Step(self.kind, partial(fit_population, self.kind), self.network, per_subject=True),)
+        fit = partial(fit_population, self.kind)
+        return *self.landmark_steps(), self.step_on_landmarks(self.kind, fit, self.network)
 
     def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
-        assert rows is not None
-        (state,) = states
+        rows, state = self.landmark_rows(rows, states), states[-1]
         subjects = SubjectGraph(Points(rows), self.network.graph, state["graph"])
         network = restored(
             _network(self.kind, self.network, rows.shape[1], state["classes"]), state["weights"]
@@ -116,14 +115,14 @@ class GCNClassifier(Classifier):
 
 
 class GATClassifier(GCNClassifier):
-    """Two graph attention layers on the subject graph (Velickovic et al.). It keeps the training rows.
+    """Two graph attention layers on the subject graph (Velickovic et al.).
 
     Parameters
     ----------
     network
         The subject `graph` and its `degree`, the layers' `width` and `dropout`, and how they are trained.
 
-    `Classifier` and `Estimator` describe the other parameters.
+    `LandmarkClassifier`, `Classifier` and `Estimator` describe the other parameters.
 
     Examples
     --------
@@ -131,7 +130,7 @@ class GATClassifier(GCNClassifier):
     """
 
     about = (
-        "Averages a patient's measures with those of the most similar training subjects, learning which "
+        "Averages a patient's measures with those of the most similar subjects, learning which "
         "of them to heed."
     )
     kind = "gat"
@@ -139,14 +138,14 @@ class GATClassifier(GCNClassifier):
 
 @configurable
 class DirGNNClassifier(GCNClassifier):
-    """Two layers with weights for each direction of the k-nearest graph (Rossi et al.). It keeps the rows.
+    """Two layers with weights for each direction of the k-nearest graph (Rossi et al.).
 
     Parameters
     ----------
     network
         The subject `graph` and its `degree`, the layers' `width` and `dropout`, and how they are trained.
 
-    `Classifier` and `Estimator` describe the other parameters.
+    `LandmarkClassifier`, `Classifier` and `Estimator` describe the other parameters.
 
     Examples
     --------

@@ -1,7 +1,7 @@
 """MFF-GCN: diffusion maps of the subjects at several scales, then a fused graph network."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,6 +22,7 @@ from adml.methods.subject_graph.graph import (
     health,
 )
 from adml.methods.subject_graph.neighbours import Points
+from adml.methods.synthetic.landmarks import LandmarkClassifier
 from adml.models.base import Missing
 from adml.models.runtime import Scorer
 from adml.models.settings import (
@@ -38,7 +39,7 @@ from adml.models.settings import (
 from adml.models.state import State
 from adml.models.steps import Split, Step
 from adml.models.training import restored, weights
-from adml.nn.mffgcn import MFFGCN, Branch, View
+from adml.nn.mffgcn import MFFGCN, Branch, Output, View
 from adml.nn.propagation import Edges
 from adml.nn.training import train
 
@@ -87,11 +88,10 @@ class Network(GraphTraining):
     degree: Count = 10
 
 
-def fit_diffusion_maps(split: Split, settings: Maps) -> State:
+def fit_diffusion_maps(split: Split, settings: Maps, landmarks: State | None = None) -> State:
     factor = relevance(split.train.X, split.train.y, settings.relevance)
-    maps = fit_maps(
-        split.train.X * factor, settings.neighbours, settings.dimensions, settings.time, split.seed
-    )
+    nodes = landmarks["X"] if landmarks else split.train.X
+    maps = fit_maps(nodes * factor, settings.neighbours, settings.dimensions, settings.time, split.seed)
     metrics = {}
     for i, scale in enumerate(maps["scales"], 1):
         values = scale["eigenvalues"]
@@ -102,7 +102,7 @@ def fit_diffusion_maps(split: Split, settings: Maps) -> State:
 
 
 class Views:
-    """Each branch's input and edges, for the training subjects and for new ones."""
+    """Each branch's input and edges, for the graph's own nodes, which are `rows`, and for new subjects."""
 
     def __init__(self, rows: np.ndarray, maps: State, settings: Network, graphs: State | None = None) -> None:
         """`graphs` are fitted unless they are given."""
@@ -124,7 +124,7 @@ class Views:
             name: SubjectGraph(points[name], kinds[name], state) for name, state in self.states.items()
         }
 
-    def training(self, device: str = "cpu") -> list[View]:
+    def own(self, device: str = "cpu") -> list[View]:
         return self._views(self.inputs, {name: graph.links for name, graph in self.graphs.items()}, device)
 
     def new(self, X: np.ndarray, device: str = "cpu") -> list[View]:
@@ -175,17 +175,22 @@ def build_network(settings: Network, shapes: list[State], n_classes: int) -> MFF
     return MFFGCN(branches, settings.width, n_classes)
 
 
-def fit_mffgcn(split: Split, settings: Network, maps: State) -> State:
-    views = Views(split.train.X, maps, settings)
-    training, held_out = views.training(split.device), views.new(split.validation.X, split.device)
+def fit_mffgcn(split: Split, settings: Network, maps: State, landmarks: State | None = None) -> State:
+    """On a graph of synthetic landmarks, the training subjects listen in, just as new subjects do."""
+    views = Views(landmarks["X"] if landmarks else split.train.X, maps, settings)
+    nodes, held_out = views.own(split.device), views.new(split.validation.X, split.device)
+    training = views.new(split.train.X, split.device) if landmarks else nodes
     y, y_val = split.tensor(split.train.y), split.tensor(split.validation.y)
     shapes = views.shapes()
     network = build_network(settings, shapes, split.n_classes).to(split.device)
     costs = network.costs(split.train.X.shape[1], settings.neighbour_penalty if settings.root else 1.0)
     cost = parameters_to_vector(torch.full_like(weight, factor) for weight, factor in costs.items())
 
+    def on_training() -> Output:
+        return network(training, network.sent(nodes) if landmarks else None)
+
     def loss(batch: Tensor) -> Tensor:
-        output, labels = network(training), y[batch]
+        output, labels = on_training(), y[batch]
         value = split.target.loss(output.logits[batch], labels)
         if settings.branch_loss and len(training) > 1:
             each = split.target.loss(
@@ -198,14 +203,14 @@ def fit_mffgcn(split: Split, settings: Network, maps: State) -> State:
         return value
 
     def validate() -> Tensor:
-        return split.target.loss(network(held_out, network(training).sent).logits, y_val)
+        return split.target.loss(network(held_out, network.sent(nodes)).logits, y_val)
 
     curves = train(network, loss, len(y), settings, validate)
     with torch.no_grad():
-        attention = network(training).attention.mean(0).tolist()
+        attention = on_training().attention.mean(0).tolist()
     metrics = {f"{name}_attention": weight for name, weight in zip(views.graph_of, attention)}
     for name, graph in views.states.items():
-        metrics |= health(graph, split.train.y, f"{name}_graph")
+        metrics |= health(graph, landmarks["y"] if landmarks else split.train.y, f"{name}_graph")
     return {
         "weights": weights(network),
         "shapes": shapes,
@@ -217,8 +222,8 @@ def fit_mffgcn(split: Split, settings: Network, maps: State) -> State:
 
 
 @configurable
-class MFFGCNClassifier(FusionClassifier):
-    """A multi-scale feature fusion GCN over subjects. It keeps the training rows, to link new subjects to.
+class MFFGCNClassifier(LandmarkClassifier, FusionClassifier):
+    """A multi-scale feature fusion GCN on a graph of landmarks, to which each subject is linked.
 
     Parameters
     ----------
@@ -227,7 +232,7 @@ class MFFGCNClassifier(FusionClassifier):
     network
         The branches, their graphs and their training. docs/mffgcn.md describes each setting.
 
-    `Classifier` and `Estimator` describe the other parameters.
+    `LandmarkClassifier`, `Classifier` and `Estimator` describe the other parameters.
 
     Examples
     --------
@@ -236,7 +241,6 @@ class MFFGCNClassifier(FusionClassifier):
 
     maps: Maps = default(Maps())
     network: Network = default(Network())
-    scores_against_rows: ClassVar[bool] = True
 
     about = (
         "Places a patient among similar subjects, at several scales of similarity, and weighs their "
@@ -257,21 +261,20 @@ class MFFGCNClassifier(FusionClassifier):
             raise UserError(
                 "MFF-GCN has no branch. Give 'maps.neighbours' a count, or set 'network.features' to true."
             )
-        maps = Step("diffusion_maps", fit_diffusion_maps, self.maps, per_subject=True)
-        return maps, Step("mffgcn", fit_mffgcn, self.network, needs=(maps,), per_subject=True)
+        maps = self.step_on_landmarks("diffusion_maps", fit_diffusion_maps, self.maps)
+        return *self.landmark_steps(), maps, self.step_on_landmarks("mffgcn", fit_mffgcn, self.network, maps)
 
     def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
-        assert rows is not None
-        maps, state = states
-        views = Views(rows, maps, self.network, state["graphs"])
+        *_, maps, state = states
+        views = Views(self.landmark_rows(rows, states), maps, self.network, state["graphs"])
         network = restored(build_network(self.network, state["shapes"], state["classes"]), state["weights"])
-        heard = network(views.training()).sent
+        heard = network.sent(views.own())
         return lambda X: network(views.new(X), heard).logits.numpy()
 
 
 @configurable
 class DMGCNClassifier(MFFGCNClassifier):
-    """A plain GCN on one diffusion map, over the subject graph. It keeps the training rows.
+    """A plain GCN on one diffusion map, over the subject graph.
 
     Parameters
     ----------
@@ -280,7 +283,7 @@ class DMGCNClassifier(MFFGCNClassifier):
     network
         The branches, their graphs and their training. docs/mffgcn.md describes each setting.
 
-    `Classifier` and `Estimator` describe the other parameters.
+    `LandmarkClassifier`, `Classifier` and `Estimator` describe the other parameters.
 
     Examples
     --------

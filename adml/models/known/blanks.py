@@ -23,6 +23,11 @@ def kept_share(picture: Sketch, inside: np.ndarray, known: np.ndarray) -> np.nda
     return ((part + EVEN * known.sum(1) / inside.sum(1)) / (whole + EVEN)).clip(0, 1)
 
 
+def tempered(logits: np.ndarray, slope: float, known: np.ndarray) -> np.ndarray:
+    """The sketch's overconfidence comes from counting like features twice, so it fades as they get fewer."""
+    return logits / (1 + (1 / slope - 1) * known.mean(1, keepdims=True))
+
+
 def corrected(
     blanks: Blanks, logits: np.ndarray, X: np.ndarray, inside: np.ndarray, known: np.ndarray
 ) -> np.ndarray:
@@ -36,11 +41,6 @@ def corrected(
     picture, slope, logits = blanks["sketch"], blanks["slope"], logits.copy()
     X, inside, known = X[rows], inside[rows], known[rows]
     kept, prior = kept_share(picture, inside, known)[:, None], np.log(picture["shares"])
-    whole, part = (sketch.read(picture, X, mask).logits for mask in (inside, known))
-    # Its overconfidence comes from counting like features twice, so it fades as they get fewer.
-    whole, part = (
-        each / (1 + (1 / slope - 1) * mask.mean(1, keepdims=True))
-        for each, mask in ((whole, inside), (part, known))
-    )
+    whole, part = (tempered(sketch.read(picture, X, mask).logits, slope, mask) for mask in (inside, known))
     logits[..., rows, :] = prior + part + kept * (logits[..., rows, :] - prior - whole)
     return logits

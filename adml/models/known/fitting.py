@@ -11,6 +11,7 @@ from adml.models.known.blanks import Blanks
 from adml.models.known.blending import Blend
 from adml.models.known.experts import Experts
 from adml.models.known.patterns import HeldOut, Pattern
+from adml.models.known.sketch import Sketch
 from adml.models.rows import Rows
 from adml.models.training_data import TrainingData
 
@@ -54,26 +55,38 @@ def fit_knowledge(
     return {"blanks": fitted_blanks, "evidence": blends, "patterns": rules}, softmax(logits, axis=1)
 
 
-def _fit_blanks(data: TrainingData, own: np.ndarray, corrects: bool) -> tuple[Blanks, np.ndarray]:
-    """With the held-out logits after their correction."""
+def _known(data: TrainingData, rows: Rows) -> np.ndarray:
+    return ~np.isnan(rows.raw)[:, data.preprocessor.source]
 
-    def known(rows: Rows) -> np.ndarray:
-        return ~np.isnan(rows.raw)[:, data.preprocessor.source]
 
-    def sketched(rows: Rows) -> sketch.Sketch:
-        return sketch.fit(rows.X, known(rows), rows.y, data.target.n_outputs)
+def fit_sketch(data: TrainingData, *, calibrated: bool = True) -> tuple[Blanks, list[tuple[Sketch, Rows]]]:
+    """The sketch of all rows and, if it is calibrated, each inner split's own with its validation rows."""
+
+    def sketched(rows: Rows) -> Sketch:
+        return sketch.fit(rows.X, _known(data, rows), rows.y, data.target.n_outputs)
 
     final: Blanks = {
         "sketch": sketched(data.rows),
         "slope": 1.0,
         "learned": np.zeros(data.rows.X.shape[1], bool),
     }
-    if not corrects:
-        return final, own
+    if not calibrated:
+        return final, []
     inner = [(sketched(data.rows[train]), data.rows[validation]) for train, validation in data.indices]
     y = np.concatenate([rows.y for _, rows in inner])
-    logits = np.concatenate([sketch.read(picture, rows.X, known(rows)).logits for picture, rows in inner])
+    logits = np.concatenate(
+        [sketch.read(picture, rows.X, _known(data, rows)).logits for picture, rows in inner]
+    )
     final["slope"] = float(blending.fit(logits[None], y)["weights"][0])
+    return final, inner
+
+
+def _fit_blanks(data: TrainingData, own: np.ndarray, corrects: bool) -> tuple[Blanks, np.ndarray]:
+    """With the held-out logits after their correction."""
+    final, inner = fit_sketch(data, calibrated=corrects)
+    if not corrects:
+        return final, own
+    y = np.concatenate([rows.y for _, rows in inner])
 
     def corrected(learned: np.ndarray) -> np.ndarray:
         parts = np.split(own, np.cumsum([len(rows.y) for _, rows in inner])[:-1])
@@ -84,14 +97,14 @@ def _fit_blanks(data: TrainingData, own: np.ndarray, corrects: bool) -> tuple[Bl
                     part,
                     rows.X,
                     np.ones(rows.X.shape, bool),
-                    known(rows) | learned,
+                    _known(data, rows) | learned,
                 )
                 for part, (picture, rows) in zip(parts, inner)
             ]
         )
 
     # Where blanks are common they may tell something, such as that a test was too hard.
-    often = (~known(data.rows)).mean(0) > OFTEN_BLANK
+    often = (~_known(data, data.rows)).mean(0) > OFTEN_BLANK
     options = [(learned, corrected(learned)) for learned in (often, final["learned"])[: 1 + int(often.any())]]
     final["learned"], own = max(options, key=lambda each: log_softmax(each[1], 1)[np.arange(len(y)), y].sum())
     return final, own

@@ -5,7 +5,6 @@
 """
 
 import re
-from collections import Counter
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, Literal, TypedDict
@@ -24,7 +23,7 @@ from adml.data.plausible import reach
 from adml.data.reading.cells import DASHES, dash_is_an_answer, spelling, to_text, words
 from adml.data.reading.numbers import limits_collide, numeric_columns, parse, to_numbers
 from adml.errors import UserError, did_you_mean
-from adml.models.preprocessing import column_stats, combat
+from adml.models.preprocessing import column_stats, combat, crowds
 from adml.models.preprocessing.ranges import Ranges
 from adml.models.settings import Positive, Settings, configurable
 from adml.models.state import State
@@ -65,6 +64,10 @@ class PreprocessorState(TypedDict, total=False):
     layout: dict[str, Any]
     settings: dict[str, Any]
     categories: dict[str, list[str]]  # of each text column
+    rare: list[str]  # the text columns with categories that too few people have, which count as blank
+    unused: (
+        np.ndarray
+    )  # (columns,): those that too few people have or differ in. Any value of theirs reads as 0
     reach: np.ndarray | float  # each column's largest plausible size
     covariates: State  # how ComBat reads age and sex, by column; empty without it
     combat: State  # where the settings ask for it
@@ -92,22 +95,32 @@ class Preprocessor:
         self.level = np.concatenate([np.arange(n) if n > 2 else [1] for n in levels])
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame, layout: Layout, settings: Preprocessing) -> "Preprocessor":
+    def fit(
+        cls, frame: pd.DataFrame, layout: Layout, settings: Preprocessing, people: np.ndarray | None = None
+    ) -> "Preprocessor":
+        """`people` has a code for each row's person. By default, each row is one."""
         _require(frame, layout.columns)
-        text = {
-            c: categories
-            for c in layout.columns
-            if (categories := _categories(frame[c], c in layout.text)) is not None
-        }
+        people = np.arange(len(frame)) if people is None else people
+        counts = {c: category_counts(frame[c], c in layout.text, people) for c in layout.columns}
+        counted = {column: of_column for column, of_column in counts.items() if of_column is not None}
+        text = {column: _kept(of_column) for column, of_column in counted.items()}
         state: PreprocessorState = {"layout": asdict(layout), "settings": settings.to_dict()}
         state |= {"categories": text, "reach": np.inf, "covariates": {}}
+        state["rare"] = [
+            column for column, of_column in counted.items() if len(of_column) > len(text[column])
+        ]
         preprocessor = cls(state)
         raw = preprocessor.as_written(frame)
         state["reach"] = np.where(np.isin(preprocessor.columns, layout.unbounded), np.inf, reach(raw))
         raw[np.abs(raw) > state["reach"]] = np.nan
+        state["unused"] = crowds.too_few(raw, people) & ~preprocessor.is_text
+        state["reach"], raw = (
+            np.where(state["unused"], np.inf, state["reach"]),
+            np.where(state["unused"], 0 * raw, raw),
+        )
         clinical = np.isin(preprocessor.columns, list(combat.clinical_columns(layout)))
         if settings.combat:
-            state["covariates"] = _covariate_codes(frame, layout)
+            state["covariates"] = _covariate_codes(frame, layout, people)
             measured = ~preprocessor.is_text & ~clinical
             sites, covariates = preprocessor._sites(frame), preprocessor._covariates(frame)
             state["combat"] = combat.fit(column_stats.winsorised(raw), sites, measured, covariates)
@@ -118,8 +131,9 @@ class Preprocessor:
         wide = preprocessor._widen(bounded)
         wide = column_stats.winsorised(wide) if settings.per_subject else wide
         centre, spread = np.nan_to_num(column_stats.moments(wide))
+        middles = crowds.middles(crowds.one_value_each(wide, people))
         # An indicator's mean is the neutral stand-in for a blank; a skewed number's is not.
-        fill = np.where(preprocessor.is_text[preprocessor.source], centre, column_stats.medians(wide))
+        fill = np.where(preprocessor.is_text[preprocessor.source], centre, middles)
         varies = spread > 1e-12 * np.abs(centre)
         gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
         state |= {"fill": np.nan_to_num(fill), "centre": centre, "gain": gain}
@@ -137,6 +151,12 @@ class Preprocessor:
     def holds_rows(self) -> bool:
         return self.settings.imputation == "knn"
 
+    @property
+    def too_rare(self) -> dict[str, list[str]]:
+        """For a card: the columns that are "left_out", and those that have "rare_categories"."""
+        unused = [column for column, is_unused in zip(self.columns, self.state["unused"]) if is_unused]
+        return {"left_out": unused, "rare_categories": self.state["rare"]}
+
     def features(self, column: str) -> list[int]:
         """Where a column lies in the model matrix."""
         return self._features[column]
@@ -149,6 +169,7 @@ class Preprocessor:
         """From `as_written`: the raw matrix, and which of its cells were implausible."""
         wild = np.abs(written) > self.state["reach"]
         raw = np.where(wild, np.nan, written)
+        raw[:, self.state["unused"]] *= 0
         if self.settings.combat:
             raw = combat.harmonise(raw, self._sites(frame), self._covariates(frame), self.state["combat"])
         return raw, wild
@@ -288,11 +309,12 @@ def _covariate(values: pd.Series, word: str | None) -> np.ndarray:
     return np.where(text.isna(), np.nan, text == word)
 
 
-def _covariate_codes(frame: pd.DataFrame, layout: Layout) -> State:
+def _covariate_codes(frame: pd.DataFrame, layout: Layout, people: np.ndarray) -> State:
     """How age and sex become numbers, by column. They need not be among the model's features."""
     named, coded = likely_columns(list(frame.columns)) | layout.covariates, {}
     for column in (named[name] for name in ("age", "sex") if named.get(name) in frame):
-        word = next(iter(_categories(frame[column], column in layout.text) or ()), "").casefold() or None
+        counts = category_counts(frame[column], column in layout.text, people)
+        word = next(iter(() if counts is None else _kept(counts)), "").casefold() or None
         if (word or is_numeric_dtype(frame[column])) and frame[column].notna().any():
             coded[column] = {"word": word, "centre": float(np.nanmean(_covariate(frame[column], word)))}
     return coded
@@ -330,20 +352,23 @@ def _code(word: str | None, codes: dict[str | float, int]) -> float:
     return codes[word.casefold()] if word.casefold() in codes else codes.get(_as_number(word), np.nan)
 
 
-def _categories(values: pd.Series, is_text: bool) -> list[str] | None:
-    """The categories of a text column; None for a column of numbers, even with stray words in it."""
+def category_counts(values: pd.Series, is_text: bool, people: np.ndarray) -> pd.Series | None:
+    """How many people have each category of a text column. None for a column of numbers, even with stray words in it."""
     if values.dtype.kind in "mM":
         raise UserError(f"The column '{values.name}' holds dates or durations. Drop it, or make it a number.")
     is_text |= isinstance(values.dtype, pd.CategoricalDtype)
     if is_numeric_dtype(values) and not is_text:
         return None
     signs = dash_is_an_answer(map(spelling, values.unique()))
-    text = to_text(values, DASHES if signs else ()).dropna()
+    text = to_text(values, DASHES if signs else ()).set_axis(people).dropna()
     is_text |= signs or (limits_collide(parse(text)) and text.nunique() <= MAX_CATEGORIES)
     numbers = pd.to_numeric(text.str.lstrip("<>= "), errors="coerce").notna()
     if not is_text and (text.empty or numbers.mean() > 0.8):
         return None
     usual = {name.casefold(): name for name in sorted(set(text), reverse=True)}
-    counts = Counter(sorted(text.str.casefold()))
-    # A value that one subject alone has teaches nothing, and might identify them.
-    return sorted(usual[name] for name, count in counts.most_common(MAX_CATEGORIES) if count > 1)
+    return text.index.to_series().groupby(text.str.casefold().map(usual).to_numpy()).nunique()
+
+
+def _kept(counts: pd.Series) -> list[str]:
+    """A category that few people have teaches little, and might identify them."""
+    return sorted(counts[counts >= crowds.CROWD].nlargest(MAX_CATEGORIES).index)

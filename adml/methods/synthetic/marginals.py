@@ -1,0 +1,121 @@
+"""Each column's distribution in each class, as a line from normal scores to values.
+
+The line passes through values that a crowd shares, and through the means of crowds of neighbours.
+"""
+
+from functools import cache
+from typing import TypedDict
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from adml.methods.synthetic.grids import grid_of
+from adml.models.preprocessing.crowds import CROWD, one_value_each
+from adml.models.rows import Rows
+
+GROUPS = 32  # at most, of equal width in normal scores
+COMMON = 1 / 64  # the share of people from which a measurement's value keeps its own frequency
+MOST_CODES = 12  # a column with more values is a measurement
+FAR = 9.0  # a score that is never reached
+TAIL = 0.2  # how many people, in expectation, would lie beyond the end of a line
+REACHES = np.array([1.5, 1, 0.5, 0.25, 0.1])  # of a line's end beyond the last crowd's mean, in its spreads
+
+
+class Marginals(TypedDict):
+    scores: np.ndarray  # (classes, columns, knots), rising. The last knot repeats, to fill the array
+    values: np.ndarray  # likewise; NaN for a column that too few people have
+    grid: np.ndarray  # (3, columns): see `grids.grid_of`
+
+
+def fit_marginals(rows: Rows, is_text: np.ndarray, n_classes: int) -> Marginals:
+    """Each person counts once."""
+    people = rows.people * n_classes + rows.y
+    first = np.isin(people, people[np.unique(rows.people, return_index=True)[1]])
+    raw = one_value_each(rows.raw[first], people[first])
+    y = one_value_each(rows.y[first, None], people[first])[:, 0]
+    lines, grid = [], np.full((3, raw.shape[1]), np.nan)
+    for j, column in enumerate(np.ascontiguousarray(raw.T)):
+        known = ~np.isnan(column)
+        distinct, counts = np.unique(column[known], return_counts=True)
+        shared = (counts >= CROWD) | is_text[j]
+        if (
+            len(distinct) <= MOST_CODES
+            and shared.any()
+            and counts[~shared].sum() < max(CROWD, known.sum() / 10)
+        ):
+            known = np.isin(column, distinct[shared])  # between codes there is nothing to interpolate
+        elif not is_text[j]:
+            shared &= counts >= COMMON * known.sum()
+            grid[:, j] = grid_of(distinct, counts)
+        for k in range(n_classes):
+            in_class = known & (y == k)
+            seen = column[in_class if in_class.sum() >= (CROWD if shared.all() else 2 * CROWD) else known]
+            lines.append(_line(np.sort(seen), distinct[shared]))
+    n_knots = max(line.shape[1] for line in lines)
+    filled = np.array([line[:, np.minimum(np.arange(n_knots), line.shape[1] - 1)] for line in lines])
+    scores, values = filled.reshape(raw.shape[1], n_classes, 2, n_knots).transpose(2, 1, 0, 3)
+    return {"scores": scores.astype(np.float32), "values": values.copy(), "grid": grid}
+
+
+@cache
+def _even_cuts(n: int) -> np.ndarray:
+    """Where to cut `n` sorted values into groups, each at least a crowd, that are smaller in the tails."""
+    lower = [0]
+    for cut in (n * ndtr(np.linspace(-3, 0, GROUPS // 2 + 1))).round().astype(int):
+        if (cut := max(cut, lower[-1] + CROWD)) <= (n - CROWD) / 2:
+            lower.append(cut)
+    return np.union1d(lower, n - np.array(lower))
+
+
+def _line(seen: np.ndarray, shared: np.ndarray) -> np.ndarray:
+    """The knots' scores and values, (2, knots), for sorted values. It is flat at each `shared` value."""
+    n, cuts = len(seen), _even_cuts(len(seen))
+    starts, ends = (seen.searchsorted(shared, side) for side in ("left", "right"))
+    starts, ends = starts[starts < ends], ends[starts < ends]
+    if n < CROWD and not len(starts):
+        return np.array([[0.0], [np.nan]])
+    if len(starts):
+        clear = ((cuts[:, None] <= starts - CROWD) | (cuts[:, None] >= ends + CROWD)).all(1)
+        cuts = np.unique(np.concatenate([[0, n], cuts[clear], starts, ends]))
+    sizes, edges = np.diff(cuts), ndtri(cuts / n).clip(-FAR, FAR)
+    flat = (cuts[:-1, None] == starts).any(1)
+    means = np.where(flat, seen[cuts[:-1]], np.add.reduceat(seen, cuts[:-1]) / sizes)
+    mean_scores = -np.diff(np.exp(-(edges**2) / 2)) / np.sqrt(2 * np.pi) * n / sizes
+    # A flat stretch has two knots and a crowd one. The few people between two flat stretches have none.
+    scores = np.stack([np.where(flat, edges[:-1], mean_scores), edges[1:]], axis=1)
+    used = np.stack([flat | (sizes >= CROWD), flat], axis=1)
+    line, edge = np.stack([scores[used], means.repeat(used.sum(1))]), -ndtri(TAIL / n)
+    if used[0, 0] and not flat[0]:
+        line = np.c_[[-edge, -_end(-seen[: sizes[0]])], line]
+    if used[-1, 0] and not flat[-1]:
+        line = np.c_[line, [edge, _end(seen[-sizes[-1] :])]]
+    return line
+
+
+def _end(crowd: np.ndarray) -> float:
+    """Above the crowd's mean, and short of its highest value, which is someone's."""
+    mean = crowd.sum() / len(crowd)
+    ends = mean + np.sqrt(np.square(crowd - mean).sum() / len(crowd)) * REACHES
+    return float(ends.max(initial=mean, where=ends < crowd.max() - 0.05 * (crowd.max() - mean)))
+
+
+def from_scores(z: np.ndarray, y: np.ndarray, marginals: Marginals) -> np.ndarray:
+    """Normal scores to values, (rows, columns), not yet on their grid."""
+    raw = np.empty(z.shape)
+    for k, lines in enumerate(zip(marginals["scores"], marginals["values"])):
+        in_class = np.ascontiguousarray(z[y == k].T, float)
+        for column, scores, values in zip(in_class, *lines):
+            column[:] = np.interp(column, scores, values)
+        raw[y == k] = in_class.T
+    return raw
+
+
+def share_bounds(raw: np.ndarray, y: np.ndarray, marginals: Marginals) -> tuple[np.ndarray, np.ndarray]:
+    """As `copula.rank_bounds`, for new rows: the shares of their class that lie below and up to each cell."""
+    bounds = np.empty((2, *raw.shape))
+    for k, lines in enumerate(zip(marginals["scores"], marginals["values"])):
+        for j, (scores, values) in enumerate(zip(*lines)):
+            margins = 1e-9 * (np.abs(values).max() or 1) * np.array([[-1], [1]])
+            around = raw[y == k, j].clip(values[0], values[-1]) + margins
+            bounds[:, y == k, j] = ndtr(np.interp(around, values, scores))
+    return np.nan_to_num(bounds[0], nan=0), np.nan_to_num(bounds[1], nan=1)
