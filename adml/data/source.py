@@ -188,6 +188,8 @@ class Source(BaseModel):
             settings = {name: getattr(given, name) or getattr(earlier, name) for name in again}
             reading = reading.changed(**settings, rename=rename | given.rename)
         table = self._with_keys(table.renamed(reading.rename), reading, joining)
+        if table.was_transposed and freesurfer_corner(header):  # its header was the subjects' ids
+            reading.columns = table.cells.columns.tolist()
         if study and (occasion := table.find(*study.OCCASIONS)):
             table = table.with_keys(occasion=table.text(occasion))
         if redcap.is_export(table):
