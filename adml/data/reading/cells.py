@@ -23,6 +23,7 @@ NO_ANSWER = re.compile(
 _NEEDLESS_END = re.compile(r"^(-?\d+)\.0+$|([^\W\d])\.$")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PLAIN = _FULL_WIDTH | dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
+_FORMULA_GUARD = re.compile(r"^'(?=[=+@-])")
 _PLUS = re.compile(r"\(?(\++|\+/?-|±)\)?")
 _GRADED_PLUS = re.compile(r"[1-4]\+")
 
@@ -39,8 +40,11 @@ def fold(text: object) -> str:
 
 @lru_cache(maxsize=2**16, typed=True)
 def key(name: object) -> str:
-    """The form in which headers are compared: letter case does not count, and a space is an underscore."""
-    return fold(name).replace(" ", "_")
+    """The form in which headers are compared: letter case does not count, and a space is an underscore.
+
+    Nor does the apostrophe count that `csv_output` puts before a header which looks like a formula.
+    """
+    return _FORMULA_GUARD.sub("", fold(name)).replace(" ", "_")
 
 
 def matching(patterns: Iterable[str], columns: Iterable[str]) -> list[str]:
