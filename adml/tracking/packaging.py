@@ -19,6 +19,7 @@ REQUIREMENTS = [
     "beautifulsoup4", "cloudpickle", "joblib", "mlflow", "numpy", "pandas", "psutil", "pyarrow", "pydantic",
     "pyyaml", "safetensors", "scikit-learn", "scipy", "threadpoolctl", "torch", "torch-geometric",
 ]  # fmt: skip
+UV_FILES = ("uv.lock", "pyproject.toml", ".python-version")
 
 
 def save(data: bytes, path: Path, outside: Iterable[str] = ()) -> None:
@@ -49,6 +50,14 @@ def save(data: bytes, path: Path, outside: Iterable[str] = ()) -> None:
             code_paths=[str(code)],
             pip_requirements=pins,
         )
+    # MLflow adds these from the working folder if that is a uv project. They are the user's, and name paths.
+    for name in UV_FILES:
+        (path / name).unlink(missing_ok=True)
+
+
+def packages_of(code: Iterable[Any]) -> list[str]:
+    """The packages other than adml that define these classes and functions."""
+    return sorted({each.__module__.partition(".")[0] for each in code} - {"adml"})
 
 
 class Pyfunc:

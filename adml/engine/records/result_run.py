@@ -42,8 +42,8 @@ def log_result(experiment: Experiment, result: Result, model: State, started: fl
     with TemporaryDirectory() as folder:
         if result.has_model:
             files[MODEL_FILE] = served.dumps(_stored(cohort, result, model), _trained_on(cohort, result))
-            packages = {code.__module__.partition(".")[0] for code in result.estimator.code()}
-            packaging.save(files[MODEL_FILE], Path(folder, packaging.FOLDER), packages - {"adml"})
+            packages = packaging.packages_of(result.estimator.code())
+            packaging.save(files[MODEL_FILE], Path(folder, packaging.FOLDER), packages)
             Path(folder, MODEL_FILE).unlink()  # it goes with `files`, which are checksummed
         record = experiment.runs.log(
             name,
