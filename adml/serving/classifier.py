@@ -75,5 +75,6 @@ class ServedClassifier(Served):
         self.stored["fingerprints"] = fingerprints(self.preprocessor, training_rows)
 
     def trained_on(self, rows: pd.DataFrame) -> np.ndarray:
-        """Which of these rows were among its training rows, as far as their values can tell."""
-        return np.isin(row_hashes(comparable_cells(self.preprocessor, rows)), self.stored["fingerprints"])
+        """Which of these rows were among its training rows, as far as any hashes that it holds can tell."""
+        hashes = row_hashes(comparable_cells(self.preprocessor, rows))
+        return np.isin(hashes, self.stored.get("fingerprints", ()))
