@@ -14,7 +14,7 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 _PUBLIC = [
     *(f"adml.api.stages:{name}" for name in ("run", "stage", "tune", "evaluate", "promote")),
     *(f"adml.api.outcome:{name}" for name in ("Run", "Validation")),
-    *(f"adml.api.model:{name}" for name in ("load", "Model")),
+    *(f"adml.api.model:{name}" for name in ("load", "export", "Model")),
     "adml.data.load:load_cohort",
     "adml.data.cohort:Cohort",
     "adml.errors:UserError",

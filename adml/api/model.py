@@ -16,6 +16,7 @@ from adml.serving.base import Served
 from adml.serving.classifier import ServedClassifier
 from adml.serving.explanation import Level
 from adml.serving.served import ServedGenerator
+from adml.stages.export import folder as export_stage
 from adml.tracking import registry
 from adml.tracking.store import Store
 
@@ -130,12 +131,58 @@ def load(model: str | PathLike[str], *, kind: str = "classifier", store: str | P
     store
         As for `run`.
     """
+    with Store(store).in_use() as opened:
+        served = registry.load(_named(model), kind, opened)
+    _note_simulation(served)
+    return Model(served, str(model))
+
+
+def export(
+    model: str | PathLike[str],
+    folder: str | PathLike[str],
+    *,
+    allow_rows: bool = False,
+    kind: str = "classifier",
+    store: str | Path | None = None,
+) -> Path:
+    """Write a folder that predicts and serves elsewhere with no store, and return its path.
+
+    It holds the model, its card, its requirements and, unless it is a generator, an empty table to fill in.
+
+    Parameters
+    ----------
+    model, kind, store
+        As for `load`.
+    folder
+        A new or empty one.
+    allow_rows
+        Export a model even if it holds its training subjects' rows.
+
+    Examples
+    --------
+    >>> risks = adml.load(adml.export("clinic", "handover")).predict("new.csv")
+    """
+    path = Path(folder).expanduser()
+    served = export_stage.export(Store(store), _named(model), kind, path, allow_rows)
+    _note_simulation(served)
+    if served.stored["facts"]["holds_rows"]:
+        console.say(f"{path} holds the rows of the training subjects. Guard it like the cohort.")
+    if path.resolve() == Path(cohort := served.stored["cohort"]["name"]).resolve():
+        console.say(
+            f"From here, '{cohort}' now means this folder. "
+            f"The cohort's champion is models:/{cohort}-{served.kind}@champion."
+        )
+    return path
+
+
+def _named(model: str | PathLike[str] | None) -> str:
     if model is None:
         raise UserError(
             "There is no model to load. A run that has no champion gives the cause in its `reason`."
         )
-    with Store(store).in_use() as opened:
-        served = registry.load(str(model), kind, opened)
+    return str(model)
+
+
+def _note_simulation(served: Served) -> None:
     if served.stored["cohort"]["simulated"]:
         console.say("This model was trained on simulated data.")
-    return Model(served, str(model))

@@ -15,7 +15,9 @@ from adml.errors import UserError
 if TYPE_CHECKING:
     import pandas as pd
 
-MODEL_HELP = "MODEL is models:/NAME@ALIAS, models:/NAME/VERSION, or a cohort's name for its champion."
+MODEL_HELP = (
+    "MODEL is models:/NAME@ALIAS, models:/NAME/VERSION, a folder, or a cohort's name for its champion."
+)
 
 
 def _print_csv(frame: "pd.DataFrame") -> None:
@@ -101,6 +103,21 @@ def serve(model: str, port: int) -> None:
     http.serve(loaded, port)
 
 
+@click.command(epilog=MODEL_HELP)
+@click.argument("model")
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--allow-rows", is_flag=True, help="Export it even if it holds its training subjects' rows.")
+def export(model: str, folder: Path, allow_rows: bool) -> None:
+    """Write a model to a folder that needs no store.
+
+    FOLDER, which must be new or empty, gets the model, its card, its requirements and an empty input table.
+    """
+    from adml.stages.export.card import CARD
+
+    written = adml.export(model, folder, allow_rows=allow_rows)
+    click.echo(f"Wrote {written}. {written / CARD} says how to use it.", err=True)
+
+
 @click.command()
 @click.argument("cohort", required=False)
 @click.option("--port", type=click.IntRange(1, 65535), default=5000, show_default=True)
@@ -130,4 +147,4 @@ def doctor(model: str | None) -> None:
         click.echo("\n".join(check_model(store, model) if model else check_store(store)))
 
 
-COMMANDS = [init, predict, explain, sample, serve, ui, doctor]
+COMMANDS = [init, predict, explain, sample, serve, export, ui, doctor]

@@ -1,8 +1,11 @@
 """Check the installation, the store and its champions, and repair what can be."""
 
+from pathlib import Path
+
 from adml.errors import UserError
 from adml.models.runtime import resolve_device
 from adml.serving.served import KINDS
+from adml.stages.export.card import CARD
 from adml.tracking import registry
 from adml.tracking.registry import Registry
 from adml.tracking.repair import repair
@@ -31,13 +34,15 @@ def check_store(store: Store) -> list[str]:
 
 
 def check_model(store: Store, model: str) -> list[str]:
-    """A folder has no card, and needs no store."""
+    """A folder needs no store, and has a card only if it was exported."""
     if registry.is_folder(model):
         loaded = registry.load(model)
         about = loaded.stored["cohort"]
         cohort = f"{'simulated ' * about['simulated']}cohort {about['name']} ({', '.join(loaded.classes)})"
         rows = "holds" if loaded.stored["facts"]["holds_rows"] else "holds no"
         card = f"A {loaded.kind} for the {cohort}. It {rows} subject rows."
+        if Path(model, CARD).is_file():
+            card += "\n\n" + Path(model, CARD).read_text("utf-8", "replace").strip()
     else:
         models = Registry(store, create=False)
         version = models.resolve(model)

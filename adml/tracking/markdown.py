@@ -12,6 +12,11 @@ def text(words: object) -> str:
     return re.sub(r"([\\`*\[\]<>&!|~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(str(words).split()))
 
 
+def without_links(markdown: str) -> str:
+    """With each link to a page of the UI reduced to its title."""
+    return re.sub(r"(?<!\\)\[((?:\\.|[^\\\]])*)\]\(#/[^)]*\)", r"\1", markdown)
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 

@@ -1,0 +1,1 @@
+"""A model as a folder that predicts and serves elsewhere, with no store."""
