@@ -40,6 +40,8 @@ def test_a_packages_method_is_tuned_promoted_and_served(folder, package):
     assert answer("tune", *study, "--trials", 2)["models"]["centroids_tuned"]["auc"] > 0.85
     assert len(invoke("predict", "clinic", "clinic.csv").stdout.splitlines()) == 121
     assert "lab-methods==1.2" in next(folder.glob("mlruns/**/requirements.txt")).read_text()
+    assert invoke("export", "clinic", "out").exit_code == 0
+    assert "lab-methods==1.2" in (folder / "out/requirements.txt").read_text()
 
 
 def test_a_change_to_its_code_is_never_served_old_work(folder, package):
