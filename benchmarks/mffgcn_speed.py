@@ -75,7 +75,7 @@ def epochs(n: int) -> tuple[float, float]:
     settings = Network(degree=20, root=False, dropout=0.0)
     maps = fit_maps(X, shape.neighbours, shape.dimensions, shape.time, 0) | {"factor": np.float32(1)}
     views = Views(X, maps, settings)
-    inputs = views.training()
+    inputs = views.own()
     ours = build_network(settings, views.shapes(), 3)
     theirs = deepcopy(ours)
     theirs.branches = nn.ModuleList(map(PyGBranch, theirs.branches))

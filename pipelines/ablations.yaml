@@ -14,10 +14,12 @@ models:
 
   # The second paper's Table 3, with that paper's settings: diffusion maps, metric learning, feature fusion.
   mffgcn:
+  real_landmarks: {method: mffgcn, ablation: true, landmarks: real}
   paper_gcn: &paper
     method: mffgcn
     ablation: true
     decide: likeliest
+    landmarks: real
     maps: &maps {neighbours: [], dimensions: 32, relevance: 0}
     network: &network
       metric: false

@@ -12,6 +12,7 @@ settings:
   calibrate: false
   decide: likeliest
   missing: impute
+  landmarks: real
 
 models:
   svm:

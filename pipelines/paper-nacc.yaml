@@ -17,12 +17,15 @@ models:
   graph_fusion:
     generator:
       denoiser: plain
+      gated: false
       width: 256
       schedule: cosine
       timesteps: 200
       sampler: ancestral
       sampling_steps: 200
       epochs: 2000
+      epoch_rows: null
+      anneal: false
       lr: 1.0e-3
       patience: null
     encoder:

@@ -11,11 +11,12 @@ from adml.data.reading.files import Content, as_content
 from adml.data.reading.settings import Reading
 from adml.engine import console
 from adml.errors import TooLargeError, UserError
+from adml.methods.synthetic.estimator import Classes
 from adml.serving import explanation
 from adml.serving.base import Served
 from adml.serving.classifier import ServedClassifier
 from adml.serving.explanation import Level
-from adml.serving.served import ServedGenerator
+from adml.serving.generator import ServedGenerator
 from adml.stages.export import folder as export_stage
 from adml.tracking import registry
 from adml.tracking.store import Store
@@ -51,6 +52,8 @@ class Model:
 
         `reading` may give the files' `encoding`, `decimal`, `sheet` or `dates`, where training's do not hold.
         """
+        if not self.served.takes_subjects:
+            raise UserError(f"That model is a {self.kind}. Use `adml sample`, or its `sample` method.")
         contents = list(map(as_content, tables))
         keys, rows = self._read(contents, reading)
         answer = self.served.predict(rows)
@@ -101,19 +104,43 @@ class Model:
         return pd.concat([keys[["id", "row"]], table.reset_index(drop=True), keys.filter(["visit"])], axis=1)
 
     def _read(self, contents: list[Content], reading: dict[str, Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
-        if not self.served.takes_subjects:
-            raise UserError(f"That model is a {self.kind}. Use `adml sample`, or its `sample` method.")
         try:
             given = Reading.model_validate(reading)
         except ValidationError as error:
             raise UserError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
         return self.served.recipe.read(contents, given)
 
-    def sample(self, n: int = 100, *, seed: int = 0) -> pd.DataFrame:
-        """Synthetic subjects from a generator, with their `synthetic_class`. They are not anonymous."""
+    def sample(
+        self, n: int = 100, *, seed: int = 0, classes: Classes = "balanced", blanks: bool = False
+    ) -> pd.DataFrame:
+        """Synthetic subjects from a generator, with their `synthetic_class`. They are not anonymous.
+
+        `classes` is "balanced", or "cohort" for the cohort's own prevalence. With `blanks`, cells are left
+        blank as they are in the cohort.
+        """
+        return self._generator().sample(n, seed, classes, blanks)
+
+    def complete(
+        self, *tables: str | PathLike[str] | pd.DataFrame, draws: int = 1, seed: int = 0, **reading: Any
+    ) -> pd.DataFrame:
+        """What `adml complete` writes: each row `draws` times, with a generator's draws for its blanks.
+
+        The rest is as for `predict`.
+        """
+        generator = self._generator()
+        keys, rows = self._read(list(map(as_content, tables)), reading)
+        drawn = generator.complete(rows, draws, seed)
+        keys = keys.iloc[drawn.index // draws].reset_index(drop=True)
+        return pd.concat([keys.assign(draw=drawn.index % draws + 1), drawn], axis=1)
+
+    def _generator(self) -> ServedGenerator:
         if not isinstance(self.served, ServedGenerator):
             raise UserError(f"That model is a {self.kind}. Name a generator, such as csf-generator.")
-        return self.served.sample(n, seed)
+        if left_out := self.served.model.left_out_:
+            console.say(f"Left out, since too few people have them or differ in them: {', '.join(left_out)}.")
+        if rare := self.served.preprocessor.state["rare"]:
+            console.say(f"Categories that too few people have are left out of: {', '.join(rare)}.")
+        return self.served
 
     def __repr__(self) -> str:
         return f"<{self.kind} of {self.served.stored['cohort']['name']}: {', '.join(self.classes)}>"

@@ -46,6 +46,7 @@ def init(files: tuple[Path, ...], output: Path, **columns: Any) -> None:
     click.echo(f"Wrote {output}. Read it through, then: adml run {shlex.quote(str(output))}", err=True)
 
 
+_seed = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 _new_subjects = apply(
     click.argument("model"),
     click.argument("files", nargs=-1, required=True, type=FILE),
@@ -84,10 +85,30 @@ def explain(model: str, files: tuple[Path, ...], **options: Any) -> None:
 @click.command(epilog=MODEL_HELP)
 @click.argument("model")
 @click.option("-n", type=click.IntRange(min=1), default=100, show_default=True, help="How many subjects.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-def sample(model: str, n: int, seed: int) -> None:
+@_seed
+@click.option(
+    "--classes",
+    type=click.Choice(["balanced", "cohort"]),
+    default="balanced",
+    show_default=True,
+    help="Equally many of each, or at the cohort's own prevalence.",
+)
+@click.option("--blanks", is_flag=True, help="Leave cells blank as they are in the cohort.")
+def sample(model: str, n: int, **options: Any) -> None:
     """Make synthetic subjects, as CSV. They are not anonymous."""
-    _print_csv(adml.load(model, kind="generator").sample(n, seed=seed))
+    _print_csv(adml.load(model, kind="generator").sample(n, **options))
+
+
+@click.command(epilog=MODEL_HELP)
+@_new_subjects
+@click.option("--draws", type=click.IntRange(min=1), default=1, show_default=True, help="For each row.")
+@_seed
+def complete(model: str, files: tuple[Path, ...], **options: Any) -> None:
+    """Draw what raw files lack from a generator, as CSV.
+
+    The values are plausible for each subject, given the known ones. They are not measurements.
+    """
+    _print_csv(adml.load(model, kind="generator").complete(*files, **options))
 
 
 @click.command(epilog=MODEL_HELP)
@@ -147,4 +168,4 @@ def doctor(model: str | None) -> None:
         click.echo("\n".join(check_model(store, model) if model else check_store(store)))
 
 
-COMMANDS = [init, predict, explain, sample, serve, export, ui, doctor]
+COMMANDS = [init, predict, explain, sample, complete, serve, export, ui, doctor]

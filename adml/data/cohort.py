@@ -78,6 +78,7 @@ class Cohort:
     covariates: pd.DataFrame  # any of age, sex, apoe4 and site
     recipe: Recipe
     keys: pd.DataFrame = field(default_factory=pd.DataFrame)  # each row's `row` in its file, and any `visit`
+    header: list[str] = field(default_factory=list)  # the features, in the order of the files
     label: str = ""  # the column that y came from
     guarded: dict[str, str] = field(default_factory=dict)  # feature -> its header, if it is checked for leaks
     origin: Origin = field(default_factory=Origin)
@@ -206,7 +207,7 @@ class Cohort:
         names = [[key(c) for c in features], [key(c) for c in self.classes], words]
         digest = hashlib.sha256(json.dumps(names).encode() + b"".join(rows[i] for i in order))
         digest.update(ordered.groups.astype("<i8").tobytes())
-        return replace(ordered, digest=digest.hexdigest()[:16])
+        return replace(ordered, digest=digest.hexdigest()[:16], header=self.header or list(self.X))
 
 
 def _classes_in(task: str, classes: tuple[str, ...]) -> list[str] | None:

@@ -7,16 +7,17 @@ from typing import Any
 from adml.errors import UserError
 from adml.methods.catalog import create
 from adml.methods.fusion import FusionClassifier
+from adml.methods.synthetic.landmarks import LandmarkClassifier
 from adml.models.base import Classifier
 from adml.models.products import Product
 from adml.models.settings import configurable
 
-SHARED = [shared.name for shared in fields(Classifier)]
+SHARED = [shared.name for shared in fields(LandmarkClassifier)]
 
 
 @configurable
-class StackedFusionClassifier(FusionClassifier):
-    """A blend of other methods. They share its columns, preprocessing, splits and seed.
+class StackedFusionClassifier(LandmarkClassifier, FusionClassifier):
+    """A blend of other methods. They share its columns, preprocessing, splits, landmarks and seed.
 
     In a pipeline it therefore trains only what no other model has trained.
 
@@ -27,7 +28,7 @@ class StackedFusionClassifier(FusionClassifier):
     settings
         For any of them, the changes to its defaults.
 
-    `Classifier` and `Estimator` describe the other parameters.
+    `LandmarkClassifier`, `Classifier` and `Estimator` describe the other parameters.
 
     Examples
     --------
@@ -53,7 +54,11 @@ class StackedFusionClassifier(FusionClassifier):
                 raise UserError(
                     f"The stack's parts share '{min(shared)}': set it on the stack, not on {method}."
                 )
-        return [create(method, self.settings.get(method)) for method in self.methods]
+        parts = [create(method, self.settings.get(method)) for method in self.methods]
+        for part in parts:
+            if isinstance(part, LandmarkClassifier):
+                part.landmarks = self.landmarks
+        return parts
 
     def in_words(self) -> str:
         return (

@@ -156,7 +156,7 @@ class _AveragedStopping(_Stopping):
 
     @torch.no_grad()
     def should_stop(self) -> bool:
-        parameters = list(self.model.parameters())
+        parameters: list[Tensor] = list(self.model.parameters())
         latest = [parameter.clone() for parameter in parameters]
         torch._foreach_lerp_(self.mean, latest, min(max(self.NEWEST, 4 / (3 + len(self.curve))), 1))
         torch._foreach_copy_(parameters, self.mean)

@@ -17,11 +17,11 @@ CHECK_ROWS = 12
 
 class StoredModel(TypedDict):
     kind: str  # of the product
-    cohort: dict[str, Any]  # its "name", "classes" and "digest", and whether it is "simulated"
+    cohort: dict[str, Any]  # its "name", "classes", "header" and "digest", and whether it is "simulated"
     recipe: str  # as JSON
     model: State
     facts: dict[str, Any]
-    fingerprints: NotRequired[np.ndarray]  # of a classifier's training rows
+    fingerprints: NotRequired[np.ndarray]  # hashes of its training rows, in a classifier of format 1
     check: NotRequired[State]  # made-up "rows", and its numbers "p" for them
 
 
@@ -67,7 +67,7 @@ class Served:
         frame, doubts = repaired(request, self.recipe, self.preprocessor) if maybe_csv else (request, [])
         return self.recipe.recode(frame), doubts
 
-    def seal(self, training_rows: pd.DataFrame) -> None:
+    def seal(self) -> None:
         """Add to `stored` what later checks compare with."""
         rows = self.preprocessor.made_up(CHECK_ROWS)
         plain = rows.astype(object).where(rows.notna(), None).to_dict("list")

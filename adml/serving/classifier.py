@@ -12,7 +12,6 @@ from adml.serving import cautions, explanation
 from adml.serving.absent_tables import with_absent_tables
 from adml.serving.base import Served, StoredModel, for_json
 from adml.serving.explanation import Reasons
-from adml.serving.fingerprints import comparable_cells, fingerprints, row_hashes
 
 
 class ServedClassifier(Served):
@@ -69,12 +68,3 @@ class ServedClassifier(Served):
 
     def checked(self, rows: pd.DataFrame) -> np.ndarray:
         return self.model.probabilities(self.preprocessor.encode(rows))
-
-    def seal(self, training_rows: pd.DataFrame) -> None:
-        super().seal(training_rows)
-        self.stored["fingerprints"] = fingerprints(self.preprocessor, training_rows)
-
-    def trained_on(self, rows: pd.DataFrame) -> np.ndarray:
-        """Which of these rows were among its training rows, as far as any hashes that it holds can tell."""
-        hashes = row_hashes(comparable_cells(self.preprocessor, rows))
-        return np.isin(hashes, self.stored.get("fingerprints", ()))

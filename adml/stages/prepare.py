@@ -2,11 +2,27 @@
 
 import json
 
+from adml.data.cohort import Cohort
 from adml.engine import console
 from adml.engine.experiment import Experiment
 from adml.models.keys import digest
+from adml.models.preprocessing.crowds import CROWD, too_few
+from adml.models.preprocessing.preprocessor import category_counts
 from adml.models.settings import dotted
 from adml.stages import origins
+
+
+def _too_rare(cohort: Cohort) -> list[str]:
+    """What no model will keep. It is only said here, since the store must not name a rare category."""
+    numbers = cohort.X[cohort.layout.columns].select_dtypes("number")
+    named = list(numbers.columns[too_few(numbers.to_numpy(float), cohort.groups)])
+    for column in (column for column in cohort.layout.columns if column not in numbers):
+        counts = category_counts(cohort.X[column], True, cohort.groups)
+        named += [] if counts is None else [f"{column} = {word}" for word in counts.index[counts < CROWD]]
+    more = f" and {len(named) - 8} more" * (len(named) > 8)
+    return [
+        f"Left out {', '.join(named[:8])}{more}: fewer than {CROWD} people have it or differ in it"
+    ] * bool(named)
 
 
 def announce(experiment: Experiment) -> None:
@@ -23,6 +39,7 @@ def announce(experiment: Experiment) -> None:
     for reason, columns in reasons.items():
         more = f" and {len(columns) - 8} more" if len(columns) > 8 else ""
         lines.append(f"Left out {', '.join(columns[:8])}{more}: {reason}")
+    lines += _too_rare(cohort)
     for line in filter(
         None, [*lines, cohort.extra_text(), *cohort.notes, cohort.strongest_text(), cohort.credit]
     ):

@@ -101,6 +101,7 @@ def _build(
         covariates=covariates_of(X, features.covariates, features.layout.site),
         recipe=features.recipe,
         keys=table.keys.filter(["row", "visit"]),
+        header=[column for column in table.cells.columns if column in X],
         label=spec.label or "",
         guarded=features.guarded,
         origin=origin,

@@ -41,7 +41,7 @@ def log_result(experiment: Experiment, result: Result, model: State, started: fl
     tags = {KIND: result.kind, "simulated": cohort.simulated, "adml.holds_rows": result.facts["holds_rows"]}
     with TemporaryDirectory() as folder:
         if result.has_model:
-            files[MODEL_FILE] = served.dumps(_stored(cohort, result, model), _trained_on(cohort, result))
+            files[MODEL_FILE] = served.dumps(_stored(cohort, result, model))
             packages = packaging.packages_of(result.estimator.code())
             packaging.save(files[MODEL_FILE], Path(folder, packaging.FOLDER), packages)
             Path(folder, MODEL_FILE).unlink()  # it goes with `files`, which are checksummed
@@ -104,17 +104,13 @@ def _description(experiment: Experiment, result: Result, logged: list[str]) -> s
     return "\n\n".join(paragraphs)
 
 
-def _trained_on(cohort: Cohort, result: Result) -> pd.DataFrame:
-    extra = [cohort.extra.X[cohort.extra.labelled]] if cohort.extra and result.estimator.takes_extra else []
-    return pd.concat([cohort.X, *extra], ignore_index=True)
-
-
 def _stored(cohort: Cohort, result: Result, model: State) -> StoredModel:
     about = {
         "name": cohort.name,
         "classes": cohort.classes,
         "simulated": cohort.simulated,
         "digest": cohort.digest,
+        "header": cohort.header,
     }
     recipe = cohort.recipe.to_json()
     return {"kind": result.kind, "cohort": about, "recipe": recipe, "model": model, "facts": result.facts}

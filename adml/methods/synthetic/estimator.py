@@ -155,7 +155,11 @@ class TabularDiffusion(Estimator):
         for k in np.unique(member_of):
             rows = member_of == k
             raw[rows] = complete(self.members_[k], raw[rows], labels[rows], int(rng.integers(2**31)))
-        return table.decode(raw)[self.columns_].set_axis(frame.index), self.classes_[labels]
+        rows = table.decode(raw).set_axis(frame.index)
+        for column, unseen in table.unseen(frame, table.encode(frame)).items():  # a rare category stays
+            if column in rows:
+                rows.loc[unseen, column] = frame[column][unseen].astype("str").to_numpy()
+        return rows[self.columns_], self.classes_[labels]
 
     def _likely_classes(self, raw: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         fitted, known = self._population()["classifier"], ~np.isnan(raw)[:, self.preprocessor_.source]
@@ -166,7 +170,8 @@ class TabularDiffusion(Estimator):
     def _population(self) -> Population:
         if not self.state_["population"]:
             raise UserError(
-                "This generator was stored without its cohort's class shares and blanks. `adml run` fits one with them."
+                "This generator was stored without its cohort's class shares and blanks. "
+                "`adml run` fits one with them."
             )
         return self.state_["population"]
 

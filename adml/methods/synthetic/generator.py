@@ -38,7 +38,7 @@ class Generator(Training):
     depth: Count = 2
     schedule: Literal["cosine", "linear"] = "cosine"
     timesteps: Count = 200
-    # The share of the time steps, from the least noisy, at which a residual works. Beyond, the copula is right.
+    # The share of the time steps at which a residual works. At the noisier ones, the copula is all but right.
     span: Annotated[float, Field(gt=0, le=1)] = 0.7
     # Departs from the paper: a few passes instead of one per time step.
     sampler: Literal["ode", "ancestral"] = "ode"

@@ -18,8 +18,8 @@ FEWEST, MOST = 200, 1000  # otherwise, as many as there are training rows
 class Landmarks(Settings):
     def in_words(self) -> str:
         return (
-            f"Nearness was measured to landmarks: {FEWEST} to {MOST:,} synthetic subjects from a Gaussian copula "
-            "of the training subjects."
+            f"Nearness was measured to landmarks: {FEWEST} to {MOST:,} synthetic subjects from a Gaussian "
+            "copula of the training subjects."
         )
 
 

@@ -353,7 +353,7 @@ def _code(word: str | None, codes: dict[str | float, int]) -> float:
 
 
 def category_counts(values: pd.Series, is_text: bool, people: np.ndarray) -> pd.Series | None:
-    """How many people have each category of a text column. None for a column of numbers, even with stray words in it."""
+    """How many people have each category of a text column. None for numbers, even among stray words."""
     if values.dtype.kind in "mM":
         raise UserError(f"The column '{values.name}' holds dates or durations. Drop it, or make it a number.")
     is_text |= isinstance(values.dtype, pd.CategoricalDtype)

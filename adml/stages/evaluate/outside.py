@@ -104,7 +104,8 @@ def evaluate_outside(
         )
     centres, scales = preprocessor.state["usual"]
     shifted = shifts(preprocessor.columns, raw, centres, np.where(preprocessor.is_text, np.nan, scales))
-    exported, source = served.stored["model"], served.stored["cohort"]
+    exported = served.stored["model"]
+    source = {name: value for name, value in served.stored["cohort"].items() if name != "header"}
     method, checksum = exported["method"], digest(exported)[:12]  # an alias moves; the digest does not
     trained = f"trained on the {'simulated ' * source['simulated']}cohort {source['name']}"
     origin = f"{model_uri} (digest {checksum}), {trained}"

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from adml.serving.base import Served
+from adml.serving.generator import CLASS, ServedGenerator
 from adml.stages.export import inputs
 from adml.tracking import markdown
 from adml.tracking.registry import FOR_RESEARCH, Version
@@ -44,7 +45,7 @@ def about_folder(folder: Path, model: Served) -> str:
 
 def text(about: str, model: Served) -> str:
     rows = _HOLDS_ROWS if model.stored["facts"]["holds_rows"] else _HOLDS_NONE
-    rest = _for_subjects(model) if model.takes_subjects else _for_generator(model)
+    rest = _for_generator(model) if isinstance(model, ServedGenerator) else _for_subjects(model)
     return "\n\n".join([about, _ROWS_HEADING, rows, *rest]) + "\n"
 
 
@@ -60,8 +61,8 @@ def _for_subjects(model: Served) -> list[str]:
     ]
 
 
-def _for_generator(model: Served) -> list[str]:
-    columns = [*model.preprocessor.columns, "synthetic_class"]
+def _for_generator(model: ServedGenerator) -> list[str]:
+    columns = [*model.columns, CLASS]
     return [
         "## How to use it",
         "It takes no table, only how many subjects to make and a seed. They are not anonymous.",
