@@ -1,0 +1,1 @@
+"""How much a model gives away about the people that it was fitted on."""
