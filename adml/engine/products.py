@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from adml.evaluation.privacy.classifier import audit_classifier
 from adml.methods import catalog
 from adml.models.base import Classifier
 from adml.models.products import Answers, Exported, Fit, FoldResult, Product, logged_by
@@ -23,6 +24,8 @@ class ClassifierProduct(Product):
         result["metrics"] |= fit.data.target.metrics(fit.test.y, p, result["decisions"])
         for part, weight in zip(parts, model.state_["calibration"]["weights"]) if len(parts) > 1 else ():
             result["metrics"][f"weight/{catalog.method_of(part)}"] = weight
+        sides = fit.sides(fit.data.rows)
+        result["metrics"] |= audit_classifier(*sides, model.probabilities, seed=fit.fold_seed)
         return result
 
     def export(self, fit: Fit) -> Exported:

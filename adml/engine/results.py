@@ -15,6 +15,8 @@ from adml.engine.products import CLASSIFIER, products_of
 from adml.errors import UserError
 from adml.evaluation.bootstrap import within_site_scores
 from adml.evaluation.metrics import risk, screening_rates
+from adml.evaluation.privacy.findings import Audit, over_folds
+from adml.evaluation.privacy.gaps import PRIVACY
 from adml.evaluation.selection import OutOfFold
 from adml.methods import catalog
 from adml.models import state
@@ -88,6 +90,15 @@ class Result:
         """(repeats, rows): at or above the fold's screening threshold."""
         return _flagged(experiment, self.folds)
 
+    def audit(self, experiment: Experiment) -> Audit | None:
+        """The privacy audit of a classifier or a generator. An earlier release's result has none."""
+        return over_folds(
+            [fold["metrics"] for fold in self.folds],
+            of_generator=self.kind != CLASSIFIER,
+            repeats=experiment.folds[-1].repeat + 1,
+            by_site=experiment.plan.splits.kind == "site",
+        )
+
 
 def _by_row(experiment: Experiment, folds: Sequence[Mapping[str, Any]], name: str) -> np.ndarray:
     """(repeats, rows, ...), with NaN where a repeat did not test a row."""
@@ -125,7 +136,8 @@ def summarise(
         rates = screening_rates(y, _flagged(experiment, folds)[tested])
         metrics |= {f"screening_{name}": value for name, value in rates.items()}
     metrics |= within_site_scores(experiment.y, p, experiment.cohort.telling_sites)
-    return metrics, {} if by_site else spread
+    scores_first = sorted(metrics.items(), key=lambda item: item[0].startswith(PRIVACY))
+    return dict(scores_first), {} if by_site else spread
 
 
 def read(experiment: Experiment, record: Record | None) -> Result | None:

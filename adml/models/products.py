@@ -8,6 +8,10 @@ import numpy as np
 import pandas as pd
 
 from adml.data.extra import ExtraSubjects
+from adml.evaluation.privacy.gaps import Side
+from adml.evaluation.privacy.generator import audit_generator, rows_to_sample
+from adml.models.keys import digest
+from adml.models.rows import Rows
 from adml.models.state import State
 from adml.models.steps import Cache, Step, in_order, mean_curves, mean_metrics
 from adml.models.training_data import TrainingData
@@ -42,6 +46,24 @@ class Fit:
 
     def classifier(self) -> "Classifier":
         return self.model.fit_prepared(self.data, self.cache)
+
+    @property
+    def fold_seed(self) -> int:
+        """One that differs between folds, which would otherwise all draw nearly the same rows."""
+        return int(digest(self.data.rows.X), 16) % 2**31
+
+    def sides(self, train: Rows) -> tuple[Side, Side]:
+        """These training rows and the test rows, for a privacy audit.
+
+        A method may learn only from people who have every modality, so people are compared with those who
+        have the same class and the same modalities.
+        """
+        preprocessor, test = self.data.preprocessor, self.test
+        raw = preprocessor.encode(test.X)
+        has = preprocessor.modalities_in(np.vstack([train.raw, raw]))
+        kinds = np.column_stack([np.concatenate([train.y, test.y]), has])
+        of_train, of_test = np.split(np.unique(kinds, axis=0, return_inverse=True)[1].ravel(), [len(train.y)])
+        return Side(train.raw, train.y, train.people, of_train), Side(raw, test.y, test.groups, of_test)
 
 
 class Answers(TypedDict):
@@ -98,6 +120,15 @@ class Sampler(Product):
     def sample(self, fit: Fit, index: int, n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """A raw matrix with blanks like the real rows', and its `y`, from one inner split's state."""
         raise NotImplementedError
+
+    def evaluate(self, fit: Fit) -> FoldResult:
+        """With a privacy audit of the first inner split's state, against the rows that it learned from."""
+        result, train, seed = super().evaluate(fit), fit.data.split(0).train, fit.fold_seed
+        made, y = self.sample(fit, 0, rows_to_sample(train.y, len(fit.classes)), seed)
+        result["metrics"] |= audit_generator(
+            *fit.sides(train), made, y, fit.data.preprocessor.is_text, seed=seed
+        )
+        return result
 
 
 def sampler_of(model: "Classifier") -> Sampler | None:

@@ -15,6 +15,7 @@ from adml.report.sections.cohort import cohort
 from adml.report.sections.comparison import comparison
 from adml.report.sections.discrimination import discrimination
 from adml.report.sections.methods import methods
+from adml.report.sections.privacy import privacy
 from adml.report.sections.shift import shift
 from adml.report.sections.summary import summary
 from adml.report.sections.synthetic import synthetic
@@ -41,6 +42,7 @@ def write_report(
             ),
             reliance(evidence, importance) if importance else None,
             synthetic(evidence, generated) if generated else None,
+            privacy(evidence, generated.model if generated else None),
             training(evidence),
             methods(evidence),
         ]

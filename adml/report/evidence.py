@@ -11,6 +11,7 @@ from adml.data.splits import Fold
 from adml.evaluation.bootstrap import Interval, within_site_scores
 from adml.evaluation.importance import Importance
 from adml.evaluation.metrics import auc, scored_classes, scores
+from adml.evaluation.privacy.findings import Audit
 from adml.evaluation.selection import Judgement, OutOfFold, auc_interval, fold_mean_interval, judge
 from adml.evaluation.synthetic.fidelity import Fidelity
 from adml.models.base import Family
@@ -41,6 +42,8 @@ class Predictions:
     surprises: dict[str, str] = field(default_factory=dict)  # likewise, where it did not come out as planned
     curves: dict[str, list[dict[str, list[float]]]] = field(default_factory=dict)  # step -> each fit's
     distances: dict[str, dict[str, float]] = field(default_factory=dict)  # space -> means over folds
+    audit: Audit | None = None  # of privacy
+    generator_audit: Audit | None = None
 
 
 class Tested(NamedTuple):

@@ -64,7 +64,7 @@ def cross_validated(make, seed, n_held_out=30, n_columns=12):
 
 
 def mean_gaps(audits):
-    return [np.mean([a.gaps[name].train - a.gaps[name].held_out for a in audits]) for name in audits[0].gaps]
+    return [np.mean([a.gaps[name].size for a in audits]) for name in audits[0].gaps]
 
 
 def test_an_ideal_generator_shows_no_gap_and_is_rarely_accused():
@@ -123,7 +123,7 @@ def test_the_standard_error_is_the_spread_of_the_gap_when_sides_are_dealt_at_ran
     scores = rng.poisson(2 + 5 * stratum) * 1.0
     deals = (np.append(rng.permutation(20) < 15, rng.permutation(20) < 8) for _ in range(2000))
     gaps = [gap_of(scores, Crowd(scores, stratum, stratum, trained)) for trained in deals]
-    assert np.std([gap.train - gap.held_out for gap in gaps]) == pytest.approx(gaps[0].error, rel=0.05)
+    assert np.std([gap.size for gap in gaps]) == pytest.approx(gaps[0].error, rel=0.05)
 
 
 def test_repeats_are_no_further_evidence():

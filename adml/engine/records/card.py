@@ -9,7 +9,9 @@ from adml.engine.products import CLASSIFIER
 from adml.engine.results import Result
 from adml.evaluation.glossary import FLOOR
 from adml.evaluation.metrics import HIGHER_IS_BETTER
+from adml.evaluation.privacy.findings import MEMBERSHIP, NOT_AUDITED
 from adml.evaluation.selection import Judgement, auc_interval
+from adml.models.products import Sampler
 from adml.tracking import markdown
 from adml.tracking.registry import FOR_RESEARCH, Version
 
@@ -55,6 +57,7 @@ def text(experiment: Experiment, result: Result, lineage: Mapping[str, Version])
         f"- Scored on {len(experiment.folds)} test folds ({splits.kind})",
         f"- Holds subject rows: {'yes; guard it like the cohort' if facts['holds_rows'] else 'no'}",
         *(_scores if result.kind == CLASSIFIER else _distances)(experiment, result),
+        *_privacy(experiment, result),
         f"- Expected columns ({len(facts['columns'])}): {', '.join(map(markdown.text, facts['columns']))}",
     ]
     whole, more = "\n".join(lines), " … (`adml doctor MODEL` lists them all)"
@@ -97,6 +100,23 @@ def _distances(experiment: Experiment, result: Result) -> list[str]:
         f"- MMD² from held-out subjects, in the space of the {result.product.space}. The floor is {FLOOR}."
     )
     return [title, *lines] if lines else []
+
+
+def _privacy(experiment: Experiment, result: Result) -> list[str]:
+    if result.kind != CLASSIFIER and not isinstance(result.product, Sampler):
+        return []
+    if not (audit := result.audit(experiment)):
+        return [f"- Privacy: {NOT_AUDITED}"]
+    lines = [f"- Privacy: {audit.conclusion()}"]
+    for name, measure in audit.measures.items() if audit.gaps else ():
+        if not (gap := audit.gaps.get(name)):
+            value = f"undefined. {audit.why_undefined}"
+        elif name == MEMBERSHIP:
+            value = f"AUC {gap.train:.3f}, against {gap.held_out:g} by chance"
+        else:
+            value = f"{gap.train:.3f} among training people, {gap.held_out:.3f} among held-out people"
+        lines.append(f"  - {measure.title}: {value}")
+    return lines
 
 
 def _with_spread(result: Result, name: str) -> str:

@@ -14,6 +14,7 @@ from adml.engine.products import CLASSIFIER
 from adml.engine.records import card
 from adml.engine.results import MODEL_FILE, RESULT, Result
 from adml.evaluation.glossary import meanings
+from adml.evaluation.privacy.gaps import PRIVACY
 from adml.models import state
 from adml.models.settings import dotted
 from adml.models.state import State
@@ -35,8 +36,8 @@ def log_result(experiment: Experiment, result: Result, model: State, started: fl
     params |= {"threshold": result.facts["threshold"]} if result.kind == CLASSIFIER else {}
     # MLflow's comparison plots the first three parameters, in alphabetical order, that differ between runs.
     params |= {"about.family": result.estimator.family, "about.method": result.method, "about.model": name}
-    of_steps = tuple(f"{step.name}/" for step in in_order(result.product.steps))
-    spread = {f"sd/{key}": value for key, value in result.spread.items() if not key.startswith(of_steps)}
+    no_scores = PRIVACY, *(f"{step.name}/" for step in in_order(result.product.steps))
+    spread = {f"sd/{key}": value for key, value in result.spread.items() if not key.startswith(no_scores)}
     curves = _curves(experiment, result)
     tags = {KIND: result.kind, "simulated": cohort.simulated, "adml.holds_rows": result.facts["holds_rows"]}
     with TemporaryDirectory() as folder:

@@ -11,7 +11,7 @@ from adml.evaluation.privacy.gaps import MIN_PEOPLE, PEOPLE, Gap, metric_names
 STANDARD_ERRORS = 2.33  # chance exceeds this in one audit of 100, for each measure
 ENOUGH_PEOPLE = 50  # held out, over all folds; with fewer, an AUC of 0.6 passes for chance
 SLIGHT = 0.05  # a gap up to this, unless it is in near copies
-NOT_AUDITED = "No privacy audit was made: an earlier release stored this result. `adml run` makes one."
+NOT_AUDITED = "No privacy audit was made: an earlier release stored this result. Training it again makes one."
 
 
 class Measure(NamedTuple):
@@ -72,7 +72,7 @@ class Audit:
     @property
     def leaks(self) -> list[str]:
         """The measures whose gap is beyond chance."""
-        return [name for name, gap in self.gaps.items() if gap.train - gap.held_out > margin(gap) + 1e-9]
+        return [name for name, gap in self.gaps.items() if gap.size > margin(gap) + 1e-9]
 
     @property
     def why_undefined(self) -> str:
@@ -88,7 +88,7 @@ class Audit:
         if not self.gaps:
             return f"The audit is undefined. {self.why_undefined}"
         if leaks := self.leaks:
-            widest = max(self.gaps[name].train - self.gaps[name].held_out for name in leaks)
+            widest = max(self.gaps[name].size for name in leaks)
             amount = "a little" if widest <= SLIGHT and "near_copies" not in leaks else "information"
             findings = "; ".join(self.measures[name].finding for name in leaks)
             return f"The audit found that {subject} away {amount} about the training people: {findings}."

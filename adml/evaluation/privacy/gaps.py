@@ -13,8 +13,8 @@ from adml.evaluation.subgroups import one_per_person
 from adml.evaluation.synthetic.distances import at_most
 
 MIN_PEOPLE = 5  # on each side of a fold
-PREFIX = "privacy/"
-PEOPLE = f"{PREFIX}people"  # the metric that counts a fold's held-out people, and shows that it was audited
+PRIVACY = "privacy/"  # how the names of its metrics start
+PEOPLE = f"{PRIVACY}people"  # the metric that counts a fold's held-out people, and shows that it was audited
 
 
 class Side(NamedTuple):
@@ -45,6 +45,10 @@ class Gap(NamedTuple):
     train: float
     held_out: float
     error: float  # the standard error of their difference, if the model gives nothing away
+
+    @property
+    def size(self) -> float:
+        return self.train - self.held_out
 
 
 def crowd_of(train: Side, held_out: Side, limit: int, rng: np.random.Generator) -> Crowd:
@@ -93,12 +97,12 @@ def auc_gap(scores: np.ndarray, crowd: Crowd) -> Gap | None:
         among = crowd.stratum == stratum
         ranks[among] = placements(scores[among], scores[among])
     gap = mean_gap(ranks, crowd)  # the gap in mean relative rank is the AUC less 0.5
-    return gap and Gap(0.5 + gap.train - gap.held_out, 0.5, gap.error)
+    return gap and Gap(0.5 + gap.size, 0.5, gap.error)
 
 
 def metric_names(measure: str) -> list[str]:
     """Of the fields of its `Gap`."""
-    return [f"{PREFIX}{measure}{suffix}" for suffix in ("", "_held_out", "_error")]
+    return [f"{PRIVACY}{measure}{suffix}" for suffix in ("", "_held_out", "_error")]
 
 
 def as_metrics(crowd: Crowd, gaps: dict[str, Gap | None]) -> dict[str, float]:

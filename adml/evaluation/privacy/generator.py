@@ -166,4 +166,4 @@ def _singled_out(
         wanted = made[rules, columns]
         fits &= (real[:, columns] == wanted) | np.isnan(wanted) | (rarity <= RULE_RARITY)
         rarity *= share[rules, columns]
-    return 1.0 * fits[:, fits.sum(axis=0) == 1].any(axis=1)
+    return np.where(fits[:, fits.sum(axis=0) == 1].any(axis=1), 1.0, 0.0)

@@ -7,7 +7,6 @@ import numpy as np
 from adml.evaluation.synthetic.distances import MAX_CLASS_ROWS, class_distances
 from adml.methods.graph_fusion import generator
 from adml.methods.graph_fusion.encoders import Encoders
-from adml.models.keys import digest
 from adml.models.products import Fit, FoldResult, Product, Sampler
 from adml.models.runtime import Scorer, chunked
 from adml.models.training import on_arrays
@@ -33,8 +32,7 @@ class GeneratorProduct(Sampler):
     def distances(self, fit: Fit, embed: Scorer) -> dict[str, float]:
         """For the first inner split, since each split's encoders have an embedding space of their own."""
         real, preprocessor = fit.data.split(0).train, fit.data.preprocessor
-        seed = int(digest(fit.data.rows.X), 16) % 2**31
-        synthetic, y = self.sample(fit, 0, MAX_CLASS_ROWS * len(fit.classes), seed)
+        synthetic, y = self.sample(fit, 0, MAX_CLASS_ROWS * len(fit.classes), fit.fold_seed)
         held_out, synthetic, train = (
             chunked(embed, preprocessor.transform(raw))
             for raw in (preprocessor.encode(fit.test.X), synthetic, real.raw)

@@ -59,10 +59,9 @@ def _curves(results: Sequence[Result]) -> dict[str, list[dict[str, list[float]]]
 def _model(experiment: Experiment, result: Result) -> Predictions:
     p, decisions = result.out_of_fold(experiment)
     upstream = behind(experiment, result)
+    samplers = [earlier for earlier in upstream if isinstance(earlier.product, Sampler)]
     # A blend has no curves of its own, and leaves those of its samplers to the model that it got them from.
-    samplers = [
-        earlier for earlier in upstream if isinstance(earlier.product, Sampler) and result.folds[0]["curves"]
-    ]
+    with_curves = [*samplers, result] if result.folds[0]["curves"] else [result]
     return Predictions(
         label=result.label,
         probabilities=p,
@@ -71,13 +70,15 @@ def _model(experiment: Experiment, result: Result) -> Predictions:
         answers=result.answers(experiment),
         ablation=result.ablation,
         tuned=len(result.settings) > 1,
-        curves=_curves([*samplers, result]),
+        curves=_curves(with_curves),
         distances={
             earlier.product.space: {
                 k.removeprefix(earlier.product.prefix): v for k, v in earlier.metrics.items()
             }
             for earlier in upstream
         },
+        audit=result.audit(experiment),
+        generator_audit=samplers[0].audit(experiment) if samplers else None,
         **described(result.model(experiment).estimator, step_metrics(experiment, result)),
     )
 
