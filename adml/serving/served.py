@@ -1,6 +1,5 @@
 """Registered models: a fit on all subjects, with the recipe that turns raw rows into its input."""
 
-
 import numpy as np
 import pandas as pd
 

@@ -18,7 +18,7 @@ from adml.models.keys import digest
 from benchmarks.generator import peers
 
 FEW_VALUES = 5  # a column with no more is given to the peers as categories
-SAMPLES = 3  # times the number of held-out rows
+SAMPLES = 3  # that a peer makes, times the number of held-out rows
 
 
 class Made(NamedTuple):
@@ -56,12 +56,12 @@ class Halves:
         train, held_out = (np.where(np.isnan(half), fill, half) for half in (train, held_out))
         return cls(train, held_out, *labels, frame.columns.isin(text.columns), seed)
 
-    def ours(self, **settings) -> Made:
+    def ours(self, n: int, **settings) -> Made:
         frame = pd.DataFrame(self.train).add_prefix("c")
         frame = frame.astype(dict.fromkeys(frame.columns[self.is_text], "category"))
         start = time.process_time()
         model = TabularDiffusion(device="cpu", random_state=self.seed).updated({"generator": settings})
-        rows, y = model.fit(frame, self.y_train).sample(SAMPLES * len(self.held_out), classes="cohort")
+        rows, y = model.fit(frame, self.y_train).sample(n, classes="cohort")
         seconds = time.process_time() - start
         # A column that adml leaves out is judged as the constant that most people have.
         made = rows.reindex(columns=frame.columns).to_numpy(float)

@@ -12,6 +12,7 @@ from adml.methods.synthetic import generator
 from adml.methods.synthetic.blanks import BlankPatterns, fit_blanks, with_blanks
 from adml.methods.synthetic.completion import complete
 from adml.methods.synthetic.generator import Generator, GeneratorState, fit_generator, in_turn
+from adml.methods.synthetic.marginals import fit_marginals
 from adml.models.estimator import Estimator
 from adml.models.known import sketch
 from adml.models.known.blanks import Blanks, tempered
@@ -41,7 +42,9 @@ class DiffusionState(TypedDict):
 
 
 def state_of(data: TrainingData, members: list[Any]) -> DiffusionState:
-    given = data.given
+    """The members share marginals that are fitted on all rows, and so are finer than their own."""
+    given, marginals = data.given, fit_marginals(data.rows, data.preprocessor.is_text, data.target.n_outputs)
+    members = [member | {"marginals": marginals} for member in members]
     population: Population = {
         "shares": np.bincount(given.y) / len(given.y),
         "blanks": fit_blanks(data.preprocessor.encode(given.X), given.y, given.groups),
