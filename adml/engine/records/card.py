@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from adml.data.questions import some
 from adml.engine import results
 from adml.engine.experiment import Experiment
 from adml.engine.products import CLASSIFIER
@@ -58,6 +59,7 @@ def text(experiment: Experiment, result: Result, lineage: Mapping[str, Version])
         f"- Holds subject rows: {'yes; guard it like the cohort' if facts['holds_rows'] else 'no'}",
         *(_scores if result.kind == CLASSIFIER else _distances)(experiment, result),
         *_privacy(experiment, result),
+        *_too_rare(result),
         f"- Expected columns ({len(facts['columns'])}): {', '.join(map(markdown.text, facts['columns']))}",
     ]
     whole, more = "\n".join(lines), " … (`adml doctor MODEL` lists them all)"
@@ -117,6 +119,16 @@ def _privacy(experiment: Experiment, result: Result) -> list[str]:
             value = f"{gap.train:.3f} among training people, {gap.held_out:.3f} among held-out people"
         lines.append(f"  - {measure.title}: {value}")
     return lines
+
+
+def _too_rare(result: Result) -> list[str]:
+    """A rare category is not named: that would give away the few who have it."""
+    titles = {
+        "left_out": "Left out, since too few people have them or differ in them",
+        "rare_categories": "Categories that too few people have count as blank in",
+    }
+    named = {title: result.facts.get(fact, []) for fact, title in titles.items()}
+    return [f"- {title}: {markdown.text(some(columns, 8))}" for title, columns in named.items() if columns]
 
 
 def _with_spread(result: Result, name: str) -> str:

@@ -48,7 +48,7 @@ class GraphFusionClassifier(FusionClassifier):
     stage = "fuse"
     search_space = {
         "generator": {
-            "width": [32, 64, 128, 256],
+            "width": [32, 64, 96, 192],
             "depth": evenly(1, 3),
             "schedule": ["cosine", "linear"],
             "timesteps": [100, 200, 1000],

@@ -23,7 +23,7 @@ from adml.nn.training import train
 
 LIMIT = 4.0  # normal scores are clipped to this while sampling
 VALIDATION_ROWS = 256  # noised copies of the validation subjects, drawn once, each with both signs of noise
-DRAWS, MOST_DRAWN_CELLS = 8, 2**21  # of the scores of ties and blanks: the network would memorise one draw
+DRAWS, MOST_DRAWN_CELLS = 32, 2**19  # of the scores of ties and blanks: the network would memorise one draw
 ROWS_PER_COLUMN = 50  # with fewer, the network's pace is slowed in proportion
 LEAST_GAIN = 1e-3  # the share of the copula's validation loss that a network must remove to be kept
 
@@ -34,7 +34,7 @@ class Generator(Training):
     # what a Gaussian copula misses; "gaussian" is that copula alone.
     denoiser: Literal["residual", "plain", "gaussian"] = "residual"
     gated: bool = True  # Departs from the paper: see `diffusion.Denoiser`
-    width: Count = 64
+    width: Count = 96
     depth: Count = 2
     schedule: Literal["cosine", "linear"] = "cosine"
     timesteps: Count = 200
@@ -46,7 +46,7 @@ class Generator(Training):
     epochs: Count = 300
     epoch_rows: Count | None = 1024  # Departs from the paper (None): an epoch draws no more rows than this
     batch_size: Count | None = 256
-    lr: Positive = 6e-3
+    lr: Positive = 4e-3
     weight_decay: NonNegative = 0.01
     patience: Count | None = 25
     anneal: bool = True
@@ -129,7 +129,7 @@ def _fit_denoiser(split: Split, settings: Generator, z: np.ndarray) -> Generator
             model, *diffusion.noised(model, x0[rows], angle, noise), angle, y[rows]
         )
 
-    count = max(VALIDATION_ROWS, min(len(y_val), 4 * VALIDATION_ROWS))
+    count = max(VALIDATION_ROWS, min(len(y_val), 2 * VALIDATION_ROWS))
     rows = (torch.arange(count, device=y.device) % len(y_val)).repeat(2)
     angle, noise = angles[some(count, len(angles)).repeat(2), None], torch.randn_like(x_val[rows[:count]])
     held_out = *diffusion.noised(model, x_val[rows], angle, torch.cat([noise, -noise])), angle, y_val[rows]

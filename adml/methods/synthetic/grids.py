@@ -25,6 +25,12 @@ def grid_of(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, float, flo
     return decimals, np.nan, np.nan
 
 
+def unit_of(grid: np.ndarray) -> float:
+    """The least distance between two values of one column; 0 if it has no grid."""
+    decimals, step, _ = grid.tolist()
+    return step if step > 0 else 10**-decimals if decimals >= 0 else 0.0
+
+
 def on_grid(raw: np.ndarray, grid: np.ndarray) -> np.ndarray:
     """raw: (rows, columns); grid: (3, columns)."""
     decimals, step, origin = grid

@@ -9,7 +9,7 @@ from typing import TypedDict
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from adml.methods.synthetic.grids import grid_of
+from adml.methods.synthetic.grids import grid_of, unit_of
 from adml.models.preprocessing.crowds import CROWD, one_value_each
 from adml.models.rows import Rows
 
@@ -17,8 +17,9 @@ GROUPS = 32  # at most, of equal width in normal scores
 COMMON = 1 / 64  # the share of people from which a measurement's value keeps its own frequency
 MOST_CODES = 12  # a column with more values is a measurement
 FAR = 9.0  # a score that is never reached
-TAIL = 0.2  # how many people, in expectation, would lie beyond the end of a line
-REACHES = np.array([1.5, 1, 0.5, 0.25, 0.1])  # of a line's end beyond the last crowd's mean, in its spreads
+# A line ends in two knots: how many people are expected beyond each, and how far each is towards the end.
+TAIL_PEOPLE, TAIL_REACH = np.array([0.6, 0.01]), np.array([0.9, 1])
+REACHES = 4 * 0.8 ** np.arange(16)  # of that end beyond the last crowd's mean, in the crowd's spreads
 
 
 class Marginals(TypedDict):
@@ -50,7 +51,7 @@ def fit_marginals(rows: Rows, is_text: np.ndarray, n_classes: int) -> Marginals:
         for k in range(n_classes):
             in_class = known & (y == k)
             seen = column[in_class if in_class.sum() >= (CROWD if shared.all() else 2 * CROWD) else known]
-            lines.append(_line(np.sort(seen), distinct[shared]))
+            lines.append(_line(np.sort(seen), distinct[shared], unit_of(grid[:, j])))
     n_knots = max(line.shape[1] for line in lines)
     filled = np.array([line[:, np.minimum(np.arange(n_knots), line.shape[1] - 1)] for line in lines])
     scores, values = filled.reshape(raw.shape[1], n_classes, 2, n_knots).transpose(2, 1, 0, 3)
@@ -67,7 +68,7 @@ def _even_cuts(n: int) -> np.ndarray:
     return np.union1d(lower, n - np.array(lower))
 
 
-def _line(seen: np.ndarray, shared: np.ndarray) -> np.ndarray:
+def _line(seen: np.ndarray, shared: np.ndarray, unit: float) -> np.ndarray:
     """The knots' scores and values, (2, knots), for sorted values. It is flat at each `shared` value."""
     n, cuts = len(seen), _even_cuts(len(seen))
     starts, ends = (seen.searchsorted(shared, side) for side in ("left", "right"))
@@ -81,22 +82,26 @@ def _line(seen: np.ndarray, shared: np.ndarray) -> np.ndarray:
     flat = (cuts[:-1, None] == starts).any(1)
     means = np.where(flat, seen[cuts[:-1]], np.add.reduceat(seen, cuts[:-1]) / sizes)
     mean_scores = -np.diff(np.exp(-(edges**2) / 2)) / np.sqrt(2 * np.pi) * n / sizes
-    # A flat stretch has two knots and a crowd one. The few people between two flat stretches have none.
-    scores = np.stack([np.where(flat, edges[:-1], mean_scores), edges[1:]], axis=1)
-    used = np.stack([flat | (sizes >= CROWD), flat], axis=1)
-    line, edge = np.stack([scores[used], means.repeat(used.sum(1))]), -ndtri(TAIL / n)
-    if used[0, 0] and not flat[0]:
-        line = np.c_[[-edge, -_end(-seen[: sizes[0]])], line]
-    if used[-1, 0] and not flat[-1]:
-        line = np.c_[line, [edge, _end(seen[-sizes[-1] :])]]
-    return line
+    # A crowd has one knot, and the few people between two flat stretches have none. A flat stretch has two,
+    # and a jump on each side, without which its neighbours would be rounded onto it.
+    low, high, jumps = np.where(flat, edges[:-1], mean_scores), edges[1:], flat & (unit > 0)
+    used = np.stack([jumps, flat | (sizes >= CROWD), flat, jumps], axis=1)
+    first, last = np.flatnonzero(used[:, 1])[[0, -1]]
+    used[first, 0] = used[last, 3] = False
+    values = means[:, None] + 0.499 * unit * np.array([-1, 0, 0, 1])
+    knots, tail = [[np.stack([low, low, high, high], axis=1)[used], values[used]]], -ndtri(TAIL_PEOPLE / n)
+    if first == 0 and not flat[0]:
+        knots.insert(0, [-tail[::-1], -_end(-seen[: sizes[0]])[::-1]])
+    if last == len(flat) - 1 and not flat[-1]:
+        knots.append([tail, _end(seen[-sizes[-1] :])])
+    return np.concatenate(knots, axis=1)
 
 
-def _end(crowd: np.ndarray) -> float:
-    """Above the crowd's mean, and short of its highest value, which is someone's."""
+def _end(crowd: np.ndarray) -> np.ndarray:
+    """Two values above the crowd's mean, and short of its highest value, which is someone's."""
     mean = crowd.sum() / len(crowd)
-    ends = mean + np.sqrt(np.square(crowd - mean).sum() / len(crowd)) * REACHES
-    return float(ends.max(initial=mean, where=ends < crowd.max() - 0.05 * (crowd.max() - mean)))
+    reaches = np.sqrt(np.square(crowd - mean).sum() / len(crowd)) * REACHES
+    return mean + TAIL_REACH * reaches.max(initial=0, where=reaches < 0.95 * (crowd.max() - mean))
 
 
 def from_scores(z: np.ndarray, y: np.ndarray, marginals: Marginals) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from adml.data.cohort import Cohort
-from adml.evaluation.subgroups import is_continuous, levels, one_per_person
+from adml.evaluation.subgroups import MIN_PEOPLE, is_continuous, levels, one_per_person
 from adml.report.document import Section
 from adml.report.evidence import Evidence
 from adml.report.tables import Cell, Share, Table, Undefined
@@ -34,13 +34,14 @@ def _characteristics(cohort: Cohort) -> Table:
         title = COVARIATES[str(name)]
         if is_continuous(values):
             known = [values.iloc[group].dropna() for group in people]
-            too_few = Undefined("Fewer than two subjects have a value.")
+            too_few = Undefined(f"Fewer than {MIN_PEOPLE} subjects have a value.")
             cells = [
-                f"{group.mean():.1f} ({group.std():.1f})" if len(group) > 1 else too_few for group in known
+                f"{group.mean():.1f} ({group.std():.1f})" if len(group) >= MIN_PEOPLE else too_few
+                for group in known
             ]
             rows.append([f"{title}, mean (SD)", *cells])
         else:
-            for level, mask in levels(values).items():
+            for level, mask in levels(values, cohort.groups).items():
                 rows.append(
                     [
                         f"{title}: {level}",

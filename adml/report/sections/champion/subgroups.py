@@ -53,7 +53,10 @@ def _figure(evidence: Evidence, scores: dict[str, list[Interval | None]]) -> Fig
 def subgroups(evidence: Evidence) -> Section:
     groups = {"All": np.ones(len(evidence.y), dtype=bool)}
     for name, values in evidence.cohort.covariates.items():
-        groups |= {f"{COVARIATES[str(name)]}: {level}": mask for level, mask in levels(values).items()}
+        groups |= {
+            f"{COVARIATES[str(name)]}: {level}": mask
+            for level, mask in levels(values, evidence.cohort.groups).items()
+        }
     if len(groups) == 1:
         return Section(
             "Subgroups", ["The cohort names no age, sex, APOE4 or site column, so it has no subgroups."]

@@ -5,7 +5,7 @@ import torch
 
 from adml import TabularDiffusion
 from adml.errors import FitError
-from adml.methods.graph_fusion.generator import check_spread
+from adml.methods.synthetic.generator import check_spread
 from adml.nn import diffusion
 from tests.support import CLASSES, subjects
 
@@ -58,7 +58,14 @@ def test_the_papers_network_and_sampler_learn_a_correlation():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 600), columns=["a", "b"])
     model = generator(
-        denoiser="plain", sampler="ancestral", sampling_steps=100, width=32, epochs=150, patience=None
+        denoiser="plain",
+        gated=False,
+        anneal=False,
+        sampler="ancestral",
+        sampling_steps=100,
+        width=32,
+        epochs=150,
+        patience=None,
     )
     rows = model.fit(X, np.arange(600) % 2).sample(500)[0]
     assert rows.a.corr(rows.b) == pytest.approx(0.9, abs=0.08)
@@ -68,7 +75,7 @@ def test_the_papers_network_and_sampler_learn_a_correlation():
 @pytest.mark.parametrize("sampler", [diffusion.sample_ode, diffusion.sample_ancestral])
 def test_both_samplers_keep_a_standard_gaussian(schedule, sampler):
     torch.manual_seed(0)
-    model = diffusion.Denoiser(4, 1, d=8, n_blocks=1, residual=True).requires_grad_(False)
+    model = diffusion.Denoiser(4, 1, d=8, n_blocks=1, residual=True, gated=True).requires_grad_(False)
     x = sampler(
         model, torch.randn(4000, 4), torch.zeros(4000).long(), diffusion.angles(schedule, 200)[::10], 4.0
     )
