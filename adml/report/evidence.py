@@ -42,6 +42,7 @@ class Predictions:
     surprises: dict[str, str] = field(default_factory=dict)  # likewise, where it did not come out as planned
     curves: dict[str, list[dict[str, list[float]]]] = field(default_factory=dict)  # step -> each fit's
     distances: dict[str, dict[str, float]] = field(default_factory=dict)  # space -> means over folds
+    holds_rows: bool = False  # whether the fitted model keeps training subjects' rows
     audit: Audit | None = None  # of privacy
     generator_audit: Audit | None = None
 

@@ -71,8 +71,14 @@ def test_a_champion_that_remembers_is_caught_and_a_report_needs_no_generator(fol
     section = privacy_section(folder, run)
     assert f"{remembering['privacy/membership_auc']:.3f}" in section
     assert "can tell better than by chance" in section and "no synthetic data to audit" in section
+    assert "holds its training" not in section
     note = Store().connect().get_run(constant["run_id"]).data.tags["mlflow.note.content"]
     assert "`privacy/membership_auc`" in note and "singling_out" not in note
+
+
+def test_the_report_says_when_the_champions_file_holds_rows(folder):
+    run = answer("run", *study(folder, "logistic"), "--set", "preprocessing.imputation=knn")
+    assert "The file of logistic holds its training subjects" in privacy_section(folder, run)
 
 
 def test_results_without_an_audit_say_so(folder, monkeypatch):

@@ -41,10 +41,15 @@ def privacy(evidence: Evidence, with_generator: Predictions | None) -> Section:
         "Does a model give away anything about the people that it was fitted on? Each measure is taken on "
         "those training people, and on held-out people whom the model never saw. What holds for both is "
         "knowledge about the disease; a gap between them is knowledge about individuals. A model that gives "
-        "nothing away exceeds the gap under “Chance allows” about once in a hundred times."
+        "nothing away exceeds the gap under “Chance allows” in about 1% of audits, for each measure."
     )
     section, champion = Section("Privacy", [text]), evidence.champion
     section.blocks += _blocks("privacy_classifier", f"The classifier {champion.label}", champion.audit)
+    if champion.holds_rows:
+        section.blocks.append(
+            f"The file of {champion.label} holds its training subjects' rows, whatever its outputs give "
+            "away. Guard it like the cohort."
+        )
     if with_generator:
         title = f"The generator of {with_generator.label}"
         section.blocks += _blocks("privacy_generator", title, with_generator.generator_audit)

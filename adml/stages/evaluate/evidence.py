@@ -36,6 +36,7 @@ def described(model: Classifier, metrics: Mapping[str, float]) -> dict[str, Any]
         "settings": given,
         "changed": changed,
         "specificity": settings["specificity"],
+        "holds_rows": model.holds_rows,
         "about": model.in_plain_words(),
         "preparation": model.in_words(),
         "steps": {s.name: s.settings.in_words() or f"The step '{s.name}' was fitted." for s in steps},
