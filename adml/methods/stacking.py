@@ -16,7 +16,7 @@ SHARED = [shared.name for shared in fields(LandmarkClassifier)]
 
 
 @configurable
-class StackedFusionClassifier(LandmarkClassifier, FusionClassifier):
+class StackedFusionClassifier(FusionClassifier, LandmarkClassifier):
     """A blend of other methods. They share its columns, preprocessing, splits, landmarks and seed.
 
     In a pipeline it therefore trains only what no other model has trained.

@@ -43,9 +43,11 @@ KINDS: dict[str, type[Served]] = {
 }
 
 
-def dumps(stored: StoredModel) -> bytes:
-    KINDS[stored["kind"]](stored).seal()
-    return state.dumps(stored)
+def sealed(stored: StoredModel) -> Served:
+    """A new model, whose `stored` is ready to be written."""
+    model = KINDS[stored["kind"]](stored)
+    model.seal()
+    return model
 
 
 def loads(data: bytes) -> Served:

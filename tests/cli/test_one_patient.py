@@ -158,9 +158,11 @@ def test_a_code_that_training_never_had_is_a_blank(trained, column, code):
 def test_a_linear_model_s_contributions_are_its_terms(trained):
     model, rows = adml.load(LINEAR), people(5, 3)
     why = model.explain(rows).set_index(["row", "part"])["contribution"]
-    medians = people(260, 0)[:200].median(numeric_only=True)
+    table = model.served.preprocessor
+    usual = {column: table.state["fill"][table.features(column)[0]] for column in table.columns}
     for column in ("age", "mmse", "hippo", "tau", "thick"):
-        odds = [logit(model.predict(X)["p_AD"]) for X in (rows, rows.assign(**{column: medians[column]}))]
+        assert usual[column] == pytest.approx(people(260, 0)[column][:200].median(), rel=0.01)
+        odds = [logit(model.predict(X)["p_AD"]) for X in (rows, rows.assign(**{column: usual[column]}))]
         np.testing.assert_allclose(why.xs(column, level="part"), odds[0] - odds[1], atol=1e-4)
 
 

@@ -127,3 +127,11 @@ def test_contributions_add_up_and_find_the_planted_signal(method):
     )
     planted, noise = ([sizes[c] for c in names] for names in (("r0", "r1", "r4"), ("r2", "r3", "r5", "age")))
     assert not any(sizes.values()) if method == "majority" else np.mean(planted) > 2 * np.mean(noise)
+
+
+def test_by_default_it_holds_no_rows_and_real_landmarks_are_the_rows(method):
+    assert not fitted(method).holds_rows
+    if "landmarks" in fitted(method).get_params():
+        real = quick(method, landmarks="real").fit(*subjects())
+        assert real.holds_rows and len(real.state_["rows"]) == 120 and real.missing == fitted(method).missing
+        assert auc(NEW_Y, fitted(method).predict_proba(NEW)) > auc(NEW_Y, real.predict_proba(NEW)) - 0.03

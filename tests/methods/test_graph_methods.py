@@ -16,6 +16,7 @@ from adml.models.state import dumps, loads
 
 QUICK = {"bagging": {"splits": 1}, "network": {"epochs": 3}, "calibrate": False}
 PAPER = {
+    "landmarks": "real",
     "maps": {"relevance": 0},
     "network": {"graph": "threshold", "root": False, "penalty": 0, "branch_loss": 0},
 }
@@ -40,7 +41,7 @@ def test_each_ablation_has_its_parts_and_learns(row):
     changes, branches, n_metrics = ABLATIONS[row]
     X, y = cohort(150)
     model = create("mffgcn", merged(PAPER, changes) | {"bagging": {"splits": 1}}).fit(X[:90], y[:90])
-    state = model.state_["members"][0][1]
+    state = model.state_["members"][0][-1]
     attention = {name: value for name, value in state["metrics"].items() if name.endswith("_attention")}
     assert list(attention) == [f"{name}_attention" for name in branches]
     assert sum(attention.values()) == pytest.approx(1)
@@ -90,14 +91,14 @@ def test_relevance_draws_the_graph_among_the_informative_features():
     members = [
         create("mffgcn", QUICK | {"maps": {"relevance": r}}).fit(X, y).state_["members"] for r in (0, 1)
     ]
-    plain, weighted = (member[0][1]["metrics"]["features_graph_homophily"] for member in members)
+    plain, weighted = (member[0][-1]["metrics"]["features_graph_homophily"] for member in members)
     assert weighted > plain + 0.15
 
 
 def test_a_change_of_network_reuses_the_maps():
     first, second = (create("mffgcn", {"network": {"width": width}}).steps() for width in (8, 16))
-    assert [step.name for step in first] == ["diffusion_maps", "mffgcn"]
-    assert [a.key("") == b.key("") for a, b in zip(first, second)] == [True, False]
+    assert [step.name for step in first] == ["landmarks", "diffusion_maps", "mffgcn"]
+    assert [a.key("") == b.key("") for a, b in zip(first, second)] == [True, True, False]
 
 
 @pytest.mark.parametrize(

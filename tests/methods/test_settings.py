@@ -40,11 +40,18 @@ OTHER = {
     "schedule": "linear", "sampler": "ancestral", "encoder.rows": "jittered", "labels": "own",
     "teachers": ["svm"], "pooling": "max", "precision": "bf16", "methods": ["svm"], "keep": ["mri"],
     "drop": ["mri"], "imputation": "knn", "clip": 1.0, "random_state": 1, "specificity": 0.5,
-    "decide": "threshold", "learner.depth": 1, "missing": "impute",
+    "decide": "threshold", "learner.depth": 1, "missing": "impute", "landmarks": "real", "span": 0.4,
+    "epoch_rows": 20,
 }  # fmt: skip
 # These say where and how fast a fit runs, have one possible value, hold other methods' settings, or need
 # extra subjects, with whom they are tested elsewhere.
 WITHOUT_EFFECT = {"layout", "device", "n_jobs", "threads", "encoder.patience", "settings", "extra"}
+
+
+@pytest.fixture(autouse=True)
+def keep_the_generators_network(monkeypatch):
+    """These columns are Gaussian, so it has nothing to add, and would rightly be discarded."""
+    monkeypatch.setattr("adml.methods.synthetic.generator.LEAST_GAIN", -np.inf)
 
 
 def own_settings(method):

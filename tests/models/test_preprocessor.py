@@ -36,8 +36,9 @@ def test_a_stray_word_or_infinity_among_numbers_is_named(value):
 
 
 def test_blank_and_constant_columns_are_zero_and_a_rare_flag_is_not():
-    X = pd.DataFrame({"blank": np.nan, "constant": 0.1, "flag": np.arange(200) < 2})
-    assert np.ptp(matrix(X, Layout.flat(X)), axis=0).round().tolist() == [0, 0, 4]
+    X = pd.DataFrame({"blank": np.nan, "constant": 0.1, "flag": np.arange(200) < 5})
+    X["rarer"], X["few"] = np.arange(200) < 4, np.where(np.arange(200) < 4, np.arange(200), np.nan)
+    assert np.ptp(matrix(X, Layout.flat(X)), axis=0).round().tolist() == [0, 0, 0, 4, 0]
 
 
 def test_knn_imputation_uses_similar_subjects():
@@ -95,6 +96,16 @@ def test_combat_keeps_the_effects_of_age_and_sex_and_leaves_clinical_columns_alo
 
 
 def test_codes_that_the_layout_calls_text_are_categories():
-    X = pd.DataFrame({"race": ["1", "2", "50"] * 9 + ["other"] * 3})
+    X = pd.DataFrame({"race": ["1", "2", "50"] * 9 + ["other"] * 5 + ["rare"] * 4})
     layout = Layout(Layout.flat(X).modalities, text=["race"])
     assert Preprocessor.fit(X, layout, Preprocessing()).categories == {"race": ["1", "2", "50", "other"]}
+
+
+@pytest.mark.parametrize("n", [5, 6, 51, 52])
+def test_a_blank_is_filled_with_the_median_only_if_a_crowd_has_it(n):
+    X = pd.DataFrame(
+        {"measure": np.random.default_rng(n).normal(size=n), "score": np.r_[[3] * 5, 1 : n - 4] % 7}
+    )
+    fill = Preprocessor.fit(X[["measure"]], Layout.flat(["measure"]), Preprocessing()).state["fill"][0]
+    assert fill not in X.measure.tolist() and np.mean(X.measure < fill) == pytest.approx(0.5, abs=2 / n)
+    assert n < 50 or Preprocessor.fit(X, Layout.flat(X), Preprocessing()).state["fill"][1] == X.score.median()

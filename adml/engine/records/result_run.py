@@ -11,7 +11,7 @@ from adml.data.cohort import Cohort
 from adml.engine import results
 from adml.engine.experiment import Experiment
 from adml.engine.products import CLASSIFIER
-from adml.engine.records import card
+from adml.engine.records import card, fingerprints
 from adml.engine.results import MODEL_FILE, RESULT, Result
 from adml.evaluation.glossary import meanings
 from adml.evaluation.privacy.gaps import PRIVACY
@@ -22,6 +22,7 @@ from adml.models.steps import in_order, mean_curves
 from adml.report.colours import COLOURS
 from adml.serving import served
 from adml.serving.base import StoredModel
+from adml.serving.classifier import ServedClassifier
 from adml.tracking import packaging
 from adml.tracking.runs import COLOUR, KIND
 
@@ -42,7 +43,10 @@ def log_result(experiment: Experiment, result: Result, model: State, started: fl
     tags = {KIND: result.kind, "simulated": cohort.simulated, "adml.holds_rows": result.facts["holds_rows"]}
     with TemporaryDirectory() as folder:
         if result.has_model:
-            files[MODEL_FILE] = served.dumps(_stored(cohort, result, model))
+            sealed = served.sealed(_stored(cohort, result, model))
+            files[MODEL_FILE] = state.dumps(sealed.stored)
+            if isinstance(sealed, ServedClassifier):
+                fingerprints.remember(sealed, _trained_on(cohort, result))
             packages = packaging.packages_of(result.estimator.code())
             packaging.save(files[MODEL_FILE], Path(folder, packaging.FOLDER), packages)
             Path(folder, MODEL_FILE).unlink()  # it goes with `files`, which are checksummed
@@ -103,6 +107,11 @@ def _description(experiment: Experiment, result: Result, logged: list[str]) -> s
         "Metrics named after a step describe its fit, and are no scores.",
     ]
     return "\n\n".join(paragraphs)
+
+
+def _trained_on(cohort: Cohort, result: Result) -> pd.DataFrame:
+    extra = [cohort.extra.X[cohort.extra.labelled]] if cohort.extra and result.estimator.takes_extra else []
+    return pd.concat([cohort.X, *extra], ignore_index=True)
 
 
 def _stored(cohort: Cohort, result: Result, model: State) -> StoredModel:

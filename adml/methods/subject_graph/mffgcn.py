@@ -222,7 +222,7 @@ def fit_mffgcn(split: Split, settings: Network, maps: State, landmarks: State | 
 
 
 @configurable
-class MFFGCNClassifier(LandmarkClassifier, FusionClassifier):
+class MFFGCNClassifier(FusionClassifier, LandmarkClassifier):
     """A multi-scale feature fusion GCN on a graph of landmarks, to which each subject is linked.
 
     Parameters

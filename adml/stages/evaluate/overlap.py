@@ -1,46 +1,31 @@
 """Whether an outside cohort has people that the model was trained on."""
 
-import hashlib
-
 import numpy as np
 import pandas as pd
 
 from adml.data.cohort import Cohort
 from adml.data.questions import some
-from adml.data.reading.cells import key
 from adml.data.splits import chance_of
+from adml.engine.records.fingerprints import comparable_cells, recognised, row_hashes
 from adml.errors import UserError, option
-from adml.models.preprocessing.preprocessor import Preprocessor
 from adml.serving.classifier import ServedClassifier
 from adml.stages.origins import training_cohort
 from adml.tracking.store import Store
 
 NOT_CHECKED = (
-    "Overlap with the training subjects was not checked: the files that the model was trained on are not "
-    "at hand, or have changed."
+    "Overlap with the training subjects was not checked by id, and by value at most in part: the files that "
+    "the model was trained on are not at hand, or have changed."
 )
-
-
-def _comparable_cells(preprocessor: Preprocessor, rows: pd.DataFrame) -> np.ndarray:
-    """Blind to the order of columns and to rounding in files."""
-    order = np.argsort([key(column) for column in preprocessor.columns])
-    return np.nan_to_num(preprocessor.as_written(rows)[:, order], nan=np.pi).astype(
-        "<f4", order="C"
-    ) + np.float32(0)
-
-
-def _row_hashes(cells: np.ndarray) -> np.ndarray:
-    return np.frombuffer(b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in cells), "<i8")
 
 
 def _same_rows(served: ServedClassifier, training: Cohort, outside: Cohort) -> np.ndarray:
     """The outside rows that equal a training row by more than the chance that coarse columns give."""
-    theirs, ours = (_comparable_cells(served.preprocessor, cohort.X) for cohort in (training, outside))
-    at = pd.Series(np.arange(len(theirs)), _row_hashes(theirs)).groupby(level=0).first()
-    twin = at.reindex(_row_hashes(ours)).to_numpy()
+    theirs, ours = (comparable_cells(served, cohort.X) for cohort in (training, outside))
+    at = pd.Series(np.arange(len(theirs)), row_hashes(theirs)).groupby(level=0).first()
+    twin = at.reindex(row_hashes(ours)).to_numpy()
     equal, chance = ~np.isnan(twin), chance_of(theirs)
     # A stranger equals some training row about as often as a training row equals another.
-    repeated = pd.Series(_row_hashes(theirs)).duplicated(keep=False).mean()
+    repeated = pd.Series(row_hashes(theirs)).duplicated(keep=False).mean()
     expected = len(ours) * (repeated + 1 / len(theirs))
     if equal.sum() > expected + 4 * np.sqrt(expected) + 2:
         return equal
@@ -70,8 +55,7 @@ def _same_ids(training: Cohort, outside: Cohort, with_extra: bool) -> tuple[np.n
 def check_overlap(store: Store, served: ServedClassifier, outside: Cohort) -> tuple[bool, str]:
     """Refuse the cohort if it overlaps. Otherwise, whether the training files were there, and a sentence."""
     about = served.stored["cohort"]
-    hashes = _row_hashes(_comparable_cells(served.preprocessor, outside.X))
-    rows = np.isin(hashes, served.stored.get("fingerprints", ())) | (about["digest"] == outside.digest)
+    rows = recognised(served, outside.X) | (about["digest"] == outside.digest)
     ids, said = np.zeros_like(rows), ""
     if training := training_cohort(store, about):
         rows |= _same_rows(served, training, outside)
