@@ -48,7 +48,7 @@ class Gain(nn.Module):
 
     def forward(self, x: Tensor, waves: Tensor, y: Tensor) -> Tensor:
         length = (x.square().mean(1, keepdim=True) + 0.1).log()
-        return self.out(torch.tanh(0.3 * self.time(waves) + self.length(length) + self.label(y)))
+        return 4 * self.out(torch.tanh(0.3 * self.time(waves) + self.length(2 * length) + self.label(y)))
 
 
 class Denoiser(nn.Module):
@@ -72,10 +72,13 @@ class Denoiser(nn.Module):
         gated: bool,
         pace: float = 1,
     ) -> None:
-        """A `pace` below one slows all but the gain, which then learns before the rest can memorise."""
+        """A `pace` below one slows the blocks, so that the gain learns before they memorise. 0 drops them."""
         super().__init__()
         self.residual, self.pace = residual, pace
         self.register_buffer("frequencies", torch.logspace(0, 1.5, 8), persistent=False)
+        self.gain = Gain(n_classes) if gated else None
+        if not pace:
+            return
         self.time = nn.Linear(16, d)
         self.label = nn.Embedding(n_classes, d)
         self.stem = nn.Linear(d_data, d)
@@ -84,22 +87,23 @@ class Denoiser(nn.Module):
             for _ in range(n_blocks)
         )
         self.out = zeroed(nn.Linear(d, d_data))
-        self.gain = Gain(n_classes) if gated else None
         nn.init.normal_(self.label.weight, std=0.3)
 
     def raw(self, x: Tensor, angle: Tensor, y: Tensor) -> Tensor:
         """x: (rows, d_data); angle: (rows, 1) or (1, 1); y: (rows,)."""
         phase = angle * self.frequencies
         waves = torch.cat([phase.sin(), phase.cos()], dim=1)
+        output = x * (self.gain(x, waves, y) * (2 * angle).sin() if self.gain else 0)
+        if not self.pace:
+            return output
         h = self.stem(x) + self.time(waves) + self.label(y)
         for block in self.blocks:
             h = h + block(h)
-        output = self.out(h) * self.pace
-        return output.addcmul(x, self.gain(x, waves, y) * (2 * angle).sin()) if self.gain else output
+        return output.add(self.out(h), alpha=self.pace)
 
     def forward(self, x: Tensor, angle: Tensor, y: Tensor) -> Tensor:
         output = self.raw(x, angle, y)
-        return angle.sin() * x + angle.cos() * output if self.residual else output
+        return (angle.cos() * output).addcmul_(angle.sin(), x) if self.residual else output
 
 
 def noised(model: Denoiser, x0: Tensor, angle: Tensor, eps: Tensor) -> tuple[Tensor, Tensor]:
@@ -116,15 +120,15 @@ def denoising_loss(model: Denoiser, x: Tensor, target: Tensor, angle: Tensor, y:
 def sample_ode(model: Denoiser, x: Tensor, y: Tensor, path: Tensor, limit: float) -> Tensor:
     """DDIM's deterministic flow, integrated in the angle: unlike DDIM's own step, that keeps the variance."""
     for angle, following in _strides(path):
-        x0, eps = _estimate(model, x, angle, y, limit)
-        x = x + (following - angle) * (angle.cos() * eps - angle.sin() * x0)
+        velocity = (angle.cos() * x).sub_(_estimate(model, x, angle, y, limit))  # times sigma
+        x = x.addcmul(velocity, (following - angle) / angle.sin())
     return x
 
 
 def sample_ancestral(model: Denoiser, x: Tensor, y: Tensor, path: Tensor, limit: float) -> Tensor:
     """The paper's reverse process, with variance beta."""
     for angle, following in _strides(path):
-        _, eps = _estimate(model, x, angle, y, limit)
+        eps = (x - angle.cos() * _estimate(model, x, angle, y, limit)) / angle.sin()
         beta = 1 - (angle.cos() / following.cos()).square()
         x = (x - beta / angle.sin() * eps) / (1 - beta).sqrt() + beta.sqrt() * torch.randn_like(x) * (
             following > 0
@@ -138,7 +142,7 @@ def sample_given(model: Denoiser, x0: Tensor, free: Tensor, y: Tensor, path: Ten
     Annealed Gibbs sampling: noise the rows, and draw them back with a Gaussian's variance about the estimate.
     """
     for angle in path.flip(0).view(-1, 1, 1):
-        mean, _ = _estimate(model, angle.cos() * x0 + angle.sin() * torch.randn_like(x0), angle, y, limit)
+        mean = _estimate(model, angle.cos() * x0 + angle.sin() * torch.randn_like(x0), angle, y, limit)
         x0 = x0 + (mean + angle.sin() * torch.randn_like(x0) - x0) @ free @ free.T
     return x0
 
@@ -148,7 +152,6 @@ def _strides(path: Tensor) -> Iterable[tuple[Tensor, Tensor]]:
     return pairwise(falling)
 
 
-def _estimate(model: Denoiser, x: Tensor, angle: Tensor, y: Tensor, limit: float) -> tuple[Tensor, Tensor]:
-    """x_0, clipped to the limit, and the noise that goes with it."""
-    x0 = ((x - angle.sin() * model(x, angle, y)) / angle.cos()).clamp_(-limit, limit)
-    return x0, (x - angle.cos() * x0) / angle.sin()
+def _estimate(model: Denoiser, x: Tensor, angle: Tensor, y: Tensor, limit: float) -> Tensor:
+    """x_0, clipped to the limit."""
+    return x.addcmul(model(x, angle, y), -angle.sin()).div_(angle.cos()).clamp_(-limit, limit)

@@ -165,8 +165,10 @@ def test_a_store_that_mlflows_own_ui_created_works(tmp_path, monkeypatch):
     assert invoke("predict", "clinic", "clinic.csv").exit_code == 0
 
 
-def test_no_id_is_stored_and_rows_are_only_in_models_that_say_so(folder):
-    quick = {"splits": {"folds": 2}, "settings": {"bagging": {"splits": 2}, "encoder": {"samples": 256}}}
+@pytest.mark.parametrize("landmarks", ["synthetic", "real"])
+def test_no_id_is_stored_and_rows_are_only_in_models_that_say_so(folder, landmarks):
+    settings = {"bagging": {"splits": 2}, "encoder": {"samples": 256}, "landmarks": landmarks}
+    quick = {"splits": {"folds": 2}, "settings": settings}
     study, table = write_study(folder, pipeline=quick), pd.read_csv("clinic.csv")  # the default models
     table.loc[marked := table.dropna().index[:1], "r5"] = 0.7654321
     table.to_csv("clinic.csv", index=False)
@@ -187,7 +189,9 @@ def test_no_id_is_stored_and_rows_are_only_in_models_that_say_so(folder):
         assert b"SECRET" not in content, path
         if any(mark in content for mark in marks):
             holding.add(path.parts[2] if len(path.parts) > 2 else path.name)
-    assert holding == {found["models"][label]["run_id"] for label in ("mffgcn", "stacked_fusion")} <= tagged
+    expected = ("mffgcn", "stacked_fusion") if landmarks == "real" else ()
+    assert holding == {found["models"][label]["run_id"] for label in expected} <= tagged
+    assert bool(tagged) == bool(expected)
 
 
 def test_a_run_on_csf_opens_no_connection(tmp_path):

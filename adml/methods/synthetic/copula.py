@@ -97,6 +97,18 @@ def scaled(z: np.ndarray, fitted: State, power: float) -> np.ndarray:
     return z * rest + (z @ basis * (fitted["variances"] ** power - rest).astype(np.float32)) @ basis.T
 
 
+def whitened_apart(z: np.ndarray, fitted: State, rng: np.random.Generator) -> np.ndarray:
+    """The training rows, (draws, rows, columns), each whitened along eigenvectors of the other rows.
+
+    Along their own, they would look more regular than new rows do.
+    """
+    white, rank = np.empty(z.shape, np.float32), len(fitted["variances"])
+    for fold in np.array_split(rng.permutation(z.shape[1]), min(FOLDS, z.shape[1])):
+        basis = _eigenvectors(np.delete(z[0], fold, 0), rank) if rank else fitted["basis"]
+        white[:, fold] = scaled(z[:, fold], fitted | {"basis": basis}, -0.5)
+    return white
+
+
 def spread(fitted: State) -> np.ndarray:
     """Each column's standard deviation under the fitted matrix: near 1, and a rare flag needs it exact."""
     return np.sqrt(fitted["rest"] + fitted["basis"] ** 2 @ (fitted["variances"] - fitted["rest"]))

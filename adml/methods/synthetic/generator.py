@@ -1,6 +1,7 @@
 """The class-conditional diffusion model that makes synthetic subjects."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal, TypedDict
 
 import numpy as np
@@ -22,9 +23,10 @@ from adml.nn import diffusion
 from adml.nn.training import train
 
 LIMIT = 4.0  # normal scores are clipped to this while sampling
-VALIDATION_ROWS = 256  # noised copies of the validation subjects, drawn once, each with both signs of noise
+VALIDATION_ROWS = 512  # at most: noised copies of validation subjects, drawn once, with both signs of noise
 DRAWS, MOST_DRAWN_CELLS = 32, 2**19  # of the scores of ties and blanks: the network would memorise one draw
-ROWS_PER_COLUMN = 50  # with fewer, the network's pace is slowed in proportion
+FEW_ROWS, PLENTY_OF_ROWS = 5, 50  # per column: see `_pace`
+GAIN_EPOCHS = 40  # at most, for a network that is only a gain
 LEAST_GAIN = 1e-3  # the share of the copula's validation loss that a network must remove to be kept
 
 
@@ -95,27 +97,34 @@ def fit_generator(split: Split, settings: Generator) -> GeneratorState:
     """The validation rows are ranked among the training rows, and serve only to stop the network early."""
     both, rng = split.train + split.validation, np.random.default_rng(split.seed)
     scores = copula.Scores(*copula.rank_bounds(both.raw, both.y), rng)
-    fitted = scores.fit(np.arange(len(split.train.y)))
+    fitted = scores.fit(np.arange(n := len(split.train.y)))
     state: GeneratorState = {
         "settings": settings.to_dict(),
         "marginals": marginals.fit_marginals(split.train, split.preprocessor.is_text, split.n_classes),
         "correlation": copula.independent(both.raw.shape[1]) if settings.denoiser == "plain" else fitted,
     }
-    if settings.denoiser != "gaussian":
-        n_draws = np.clip(MOST_DRAWN_CELLS // scores.z.size, 1, DRAWS if scores.loose.size else 1)
-        z = np.stack([scores.redraw(fitted) for _ in range(n_draws)])
-        state |= _fit_denoiser(split, settings, copula.scaled(z, state["correlation"], -0.5))
-        check_spread(_scores(state, np.arange(256) % split.n_classes, split.device))
+    if settings.denoiser == "gaussian":
+        return state
+    pace = _pace(n / both.raw.shape[1]) if settings.denoiser == "residual" and settings.gated else 1.0
+    n_draws = np.clip(MOST_DRAWN_CELLS // scores.z.size, 1, DRAWS if scores.loose.size and pace else 1)
+    z = np.stack([scores.redraw(fitted) for _ in range(n_draws)])
+    white = (
+        copula.whitened_apart(z[:, :n], state["correlation"], rng),
+        copula.scaled(z[:, n:], state["correlation"], -0.5),
+    )
+    settings = settings if pace else replace(settings, epochs=min(settings.epochs, GAIN_EPOCHS))
+    state |= _fit_denoiser(split, settings, pace, *white)
+    check_spread(_scores(state, np.arange(256) % split.n_classes, split.device))
     return state
 
 
-def _fit_denoiser(split: Split, settings: Generator, z: np.ndarray) -> GeneratorState:
-    """z: (draws, training and then validation rows, columns)."""
+def _fit_denoiser(
+    split: Split, settings: Generator, pace: float, z: np.ndarray, z_val: np.ndarray
+) -> GeneratorState:
+    """The training and the validation rows' scores are (draws, rows, columns)."""
     n, residual = len(split.train.y), settings.denoiser == "residual"
-    x0, x_val = (split.tensor(part.astype(np.float32)).flatten(0, 1) for part in (z[:, :n], z[:, n:]))
+    x0, x_val = (split.tensor(part.astype(np.float32)).flatten(0, 1) for part in (z, z_val))
     y, y_val = (split.tensor(rows.y).repeat(len(z)) for rows in (split.train, split.validation))
-    x0 /= x0.square().mean().sqrt()  # whitening shrinks the rows that it was fitted on, and no others
-    pace = min(n / (ROWS_PER_COLUMN * z.shape[2]), 1) if residual and settings.gated else 1.0
     model = _denoiser(settings, z.shape[2], split.n_classes, pace).to(split.device)
     angles = settings.angles().to(split.device)
 
@@ -129,7 +138,7 @@ def _fit_denoiser(split: Split, settings: Generator, z: np.ndarray) -> Generator
             model, *diffusion.noised(model, x0[rows], angle, noise), angle, y[rows]
         )
 
-    count = max(VALIDATION_ROWS, min(len(y_val), 2 * VALIDATION_ROWS))
+    count = int(np.clip(len(y_val), VALIDATION_ROWS // 4, VALIDATION_ROWS))
     rows = (torch.arange(count, device=y.device) % len(y_val)).repeat(2)
     angle, noise = angles[some(count, len(angles)).repeat(2), None], torch.randn_like(x_val[rows[:count]])
     held_out = *diffusion.noised(model, x_val[rows], angle, torch.cat([noise, -noise])), angle, y_val[rows]
@@ -145,6 +154,11 @@ def _fit_denoiser(split: Split, settings: Generator, z: np.ndarray) -> Generator
         return {"curves": curves, "metrics": {"network_kept": 0.0, "network_gain": 0.0}}
     metrics = {"network_kept": 1.0} | ({"network_gain": gain} if residual else {})
     return {"curves": curves, "metrics": metrics, "weights": weights(model), "pace": pace}
+
+
+def _pace(rows_per_column: float) -> float:
+    """With few rows, the network's blocks only memorise them, and its gain alone can learn anything."""
+    return min(rows_per_column / PLENTY_OF_ROWS, 1) ** 2 if rows_per_column >= FEW_ROWS else 0.0
 
 
 def check_spread(z: np.ndarray) -> None:
