@@ -38,7 +38,7 @@ def train(
     the step as a CUDA graph; `loss` must then have fixed shapes and never read a value back.
 
     With `average`, a moving average of the weights is validated and kept in their place, and the patience
-    is never less than the epochs that led to the best: a noisy loss may fall slowly for a long time.
+    is at least twice the epochs that led to the best: a noisy loss may rest before it falls again.
     """
     parameters = [p for p in model.parameters() if p.requires_grad]
     device = parameters[0].device
@@ -160,6 +160,6 @@ class _AveragedStopping(_Stopping):
         latest = [parameter.clone() for parameter in parameters]
         torch._foreach_lerp_(self.mean, latest, min(max(self.NEWEST, 4 / (3 + len(self.curve))), 1))
         torch._foreach_copy_(parameters, self.mean)
-        stop = super().should_stop() and len(self.curve) > 2 * self.best_at
+        stop = super().should_stop() and len(self.curve) > 3 * self.best_at
         torch._foreach_copy_(parameters, latest)
         return stop

@@ -23,7 +23,7 @@ from adml.nn import diffusion
 from adml.nn.training import train
 
 LIMIT = 4.0  # normal scores are clipped to this while sampling
-VALIDATION_ROWS = 512  # at most: noised copies of validation subjects, drawn once, with both signs of noise
+VALIDATION_ROWS = 512  # noised copies of validation subjects, drawn once, with both signs of noise
 DRAWS, MOST_DRAWN_CELLS = 32, 2**19  # of the scores of ties and blanks: the network would memorise one draw
 FEW_ROWS, PLENTY_OF_ROWS = 5, 50  # per column: see `_pace`
 GAIN_EPOCHS = 40  # at most, for a network that is only a gain
@@ -138,7 +138,7 @@ def _fit_denoiser(
             model, *diffusion.noised(model, x0[rows], angle, noise), angle, y[rows]
         )
 
-    count = int(np.clip(len(y_val), VALIDATION_ROWS // 4, VALIDATION_ROWS))
+    count = VALIDATION_ROWS if pace else VALIDATION_ROWS // 4
     rows = (torch.arange(count, device=y.device) % len(y_val)).repeat(2)
     angle, noise = angles[some(count, len(angles)).repeat(2), None], torch.randn_like(x_val[rows[:count]])
     held_out = *diffusion.noised(model, x_val[rows], angle, torch.cat([noise, -noise])), angle, y_val[rows]
