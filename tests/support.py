@@ -22,6 +22,8 @@ from adml.models.settings import merged
 
 ROOT = Path(__file__).parents[1]
 CLASSES = np.array(["CN", "MCI", "AD"])
+PREDICTED = ["id", "p_CN", "p_AD", "decision", "warning", "above_threshold", "row"]
+PREDICTED += ["risk_low", "risk_high", "plausible"]
 REGIONS = [f"r{i}" for i in range(6)]
 LAYOUT = Layout(
     [

@@ -78,7 +78,8 @@ class StepCache:
             if job.all_steps[key].per_subject and not self._run.tags.get("adml.holds_rows"):
                 self._run.tags["adml.holds_rows"] = "True"
                 self.runs.write(self._run.run_id, tags={"adml.holds_rows": True})
-            self.runs.put(self._run, _file(job, key), state.dumps([states[k] for k in sorted(states)]))
+            data = state.dumps([states[k] for k in sorted(states)])
+            self.runs.store.upload(self._run.artifact_uri, _file(job, key), data)
 
 
 def _file(job: Job, key: str) -> str:

@@ -194,10 +194,6 @@ class Runs:
         """To one of its runs, in Markdown."""
         return markdown.run_link(title, self.experiment_id, run_id, page)
 
-    def put(self, record: Record, name: str, data: bytes) -> None:
-        """Add a file to a finished run. It has no checksum there, so it needs one of its own."""
-        self.store.upload(record.artifact_uri, name, data)
-
 
 def metric_name(text: str) -> str:
     """MLflow allows few signs in a name. Others become their code point, so that names stay distinct."""

@@ -13,7 +13,7 @@ from scipy.special import logit
 
 import adml
 from tests.browser import browser_page
-from tests.support import answer, invoke, server
+from tests.support import PREDICTED, answer, invoke, server
 
 USUAL = {"age": 74, "sex": "F", "mmse": 27, "hippo": 3400.5, "tau": 310.2, "thick": 2.5}
 STUDY = ["study.yaml", "--folds", 2, "--jobs", 1, "--set", "bagging.splits=3"]
@@ -72,18 +72,7 @@ def test_nobody_is_lost_for_lacking_a_table_and_a_whole_file_may_be_left_out(tra
     write_tables(people(6, 1), slice(2, None), "new_")
     pd.read_csv("new_clinic.csv")[:5].to_csv("new_clinic.csv", index=False)
     both = printed("predict", "study", "new_clinic.csv", "new_scans.csv")
-    assert list(both) == [
-        "id",
-        "p_CN",
-        "p_AD",
-        "decision",
-        "warning",
-        "above_threshold",
-        "row",
-        "risk_low",
-        "risk_high",
-        "plausible",
-    ]
+    assert list(both) == PREDICTED
     assert both["id"].tolist() == [f"S100{i}" for i in range(6)] and both["p_AD"].notna().all()
     assert both["row"].fillna(0).tolist() == [1, 2, 3, 4, 5, 0]
     lacks = [f"lacks {name}, and rests on 3 of 6 values" for name in ("scans", "clinic")]

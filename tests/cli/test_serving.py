@@ -14,7 +14,7 @@ import requests
 from adml.errors import FitError
 from adml.tracking import http, packaging, registry
 from adml.tracking.store import Store
-from tests.support import answer, environment, invoke, server, subjects, wait_until, write_study
+from tests.support import PREDICTED, answer, environment, invoke, server, subjects, wait_until, write_study
 
 URI = "models:/clinic-classifier@champion"
 ROWS = subjects(6, seed=3)[0].assign(
@@ -76,18 +76,7 @@ def pyfunc(name):
 
 
 def test_python_the_command_and_the_server_agree(printed, address):
-    assert list(printed) == [
-        "id",
-        "p_CN",
-        "p_AD",
-        "decision",
-        "warning",
-        "above_threshold",
-        "row",
-        "risk_low",
-        "risk_high",
-        "plausible",
-    ]
+    assert list(printed) == PREDICTED
     assert printed.warning.dropna().to_dict() == {3: "value not seen in training: apoe"}
     assert list(printed.id[:2]) == ["007", "'=1+1"]
     assert (

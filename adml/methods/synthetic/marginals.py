@@ -39,11 +39,7 @@ def fit_marginals(rows: Rows, is_text: np.ndarray, n_classes: int) -> Marginals:
         known = ~np.isnan(column)
         distinct, counts = np.unique(column[known], return_counts=True)
         shared = (counts >= CROWD) | is_text[j]
-        if (
-            len(distinct) <= MOST_CODES
-            and shared.any()
-            and counts[~shared].sum() < max(CROWD, known.sum() / 10)
-        ):
+        if len(distinct) <= MOST_CODES and shared.any() and counts[~shared].sum() < CROWD:
             known = np.isin(column, distinct[shared])  # between codes there is nothing to interpolate
         elif not is_text[j]:
             shared &= counts >= COMMON * known.sum()

@@ -8,6 +8,8 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from adml.models.preprocessing.crowds import CROWD
+
 FACTORS = 8
 MAX_ROWS = 3000
 LEAST_NOISE = 0.1  # of a feature's variance, so that no two near twins can be played off against each other
@@ -52,7 +54,7 @@ def fit(X: np.ndarray, known: np.ndarray, y: np.ndarray, n_classes: int) -> Sket
     unlearned = (doubt / (counts.sum(0)[usable] * shares.prod() ** (2 / n_classes))).sum()
     return {
         "centre": centre,
-        "means": means * usable,
+        "means": means * usable * (counts >= CROWD),  # the mean of fewer would be nearly someone's value
         "loadings": loadings * np.sqrt(variance)[:, None],
         "precision": usable / noise,
         "shares": shares,

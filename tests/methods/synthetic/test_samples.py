@@ -91,3 +91,10 @@ def test_a_column_is_on_its_own_grid(decimals):
     values = rng.normal(0, 30, (200, 1)).round(decimals)
     grid = np.array(grid_of(*np.unique(values, return_counts=True)))[:, None]
     np.testing.assert_array_equal(on_grid(values + 0.3 * 10.0**-decimals, grid), values)
+
+
+def test_a_measure_that_is_zero_for_all_but_a_crowd_keeps_its_tail():
+    X, _ = table(200, 0)
+    X["lesions"] = np.where(np.arange(200) < 8, X.volume, 0)
+    made = copula(X, np.arange(200) < 100).sample(2000)[0].lesions
+    assert (made > 0).mean() == pytest.approx(0.04, abs=0.01) and set(made) & set(X.lesions) == {0}
