@@ -1,17 +1,17 @@
-"""New data may leave out a whole modality or table. Any other absent column is likely a slip."""
+"""New data may leave out a whole modality or table, or an unused column. Any other is likely a slip."""
 
 from difflib import get_close_matches
 
 import pandas as pd
 
-from adml.data.layout import Layout
 from adml.data.reading.cells import key
 from adml.data.recipe import Recipe
+from adml.models.preprocessing.preprocessor import Preprocessor
 
 
-def with_absent_tables(rows: pd.DataFrame, layout: Layout, recipe: Recipe) -> pd.DataFrame:
+def with_absent_tables(rows: pd.DataFrame, preprocessor: Preprocessor, recipe: Recipe) -> pd.DataFrame:
     """Recoded rows, with blank columns for those. None is added for one that seems misspelt."""
-    present = set(rows.columns.tolist())
+    layout, present = preprocessor.layout, set(rows.columns.tolist())
     if not (absent := [column for column in layout.columns if column not in present]):
         return rows
     by_key = {key(column): column for column in layout.columns}
@@ -27,6 +27,7 @@ def with_absent_tables(rows: pd.DataFrame, layout: Layout, recipe: Recipe) -> pd
     lacking = set().union(
         *(g for g in groups if not g & present and not any(_resembles(c, strangers) for c in g))
     )
+    lacking.update(preprocessor.too_rare["left_out"])
     return rows.reindex(columns=[*rows.columns, *(column for column in absent if column in lacking)])
 
 

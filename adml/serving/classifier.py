@@ -64,7 +64,7 @@ class ServedClassifier(Served):
 
     def completed(self, rows: pd.DataFrame) -> pd.DataFrame:
         """With blanks for each modality or table that is absent as a whole, unless it seems misspelt."""
-        return with_absent_tables(rows, self.preprocessor.layout, self.recipe)
+        return with_absent_tables(rows, self.preprocessor, self.recipe)
 
     def checked(self, rows: pd.DataFrame) -> np.ndarray:
         return self.model.probabilities(self.preprocessor.encode(rows))

@@ -36,7 +36,7 @@ class ServedGenerator(Served):
         if draws < 1:
             raise UserError(f"Cannot make {draws} draws. Ask for at least one.")
         self._require_few(len(rows) * draws)
-        rows = with_absent_tables(rows, self.preprocessor.layout, self.recipe)
+        rows = with_absent_tables(rows, self.preprocessor, self.recipe)
         off = self.preprocessor.ranges.other_unit(self.preprocessor.as_written(rows))
         for row, column in np.argwhere(off)[:1]:
             raise UserError(

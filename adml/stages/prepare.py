@@ -2,11 +2,11 @@
 
 import json
 
+from adml.data.building.crowds import CROWD, too_few
 from adml.data.cohort import Cohort
 from adml.engine import console
 from adml.engine.experiment import Experiment
 from adml.models.keys import digest
-from adml.models.preprocessing.crowds import CROWD, too_few
 from adml.models.preprocessing.preprocessor import category_counts
 from adml.models.settings import dotted
 from adml.stages import origins
@@ -21,7 +21,7 @@ def _too_rare(cohort: Cohort) -> list[str]:
         named += [] if counts is None else [f"{column} = {word}" for word in counts.index[counts < CROWD]]
     more = f" and {len(named) - 8} more" * (len(named) > 8)
     return [
-        f"Left out {', '.join(named[:8])}{more}: fewer than {CROWD} people have it or differ in it"
+        f"Left out {', '.join(named[:8])}{more}: fewer than {CROWD} people have it or differ from the rest"
     ] * bool(named)
 
 

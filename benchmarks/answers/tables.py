@@ -36,19 +36,19 @@ def built_in(name: str) -> Table:
     return Table(name, cohort.X, pd.Index(cohort.classes).get_indexer(cohort.y), cohort.layout, fold)
 
 
-def from_file(path: Path) -> Table:
-    """A CSV file of `id`, `label`, `fold` and features. Its columns' two halves are the modalities."""
+def from_file(path: Path, halved: bool = True) -> Table:
+    """A CSV file of `id`, `label`, `fold` and features. If `halved`, it has two modalities."""
     frame = pd.read_csv(path)
     X = frame.drop(columns=["id", "label", "fold"])
     halves = zip(("first", "second"), np.array_split(X.columns.to_numpy(), 2))
     layout = Layout([Modality(name, {c: [c] for c in columns}) for name, columns in halves])
     y, fold = (pd.factorize(frame[column], sort=True)[0] for column in ("label", "fold"))
-    return Table(path.name.partition(".")[0], X, y, layout, fold)
+    return Table(path.name.partition(".")[0], X, y, layout if halved else Layout.flat(X), fold)
 
 
-def fitted(table: Table, rows: np.ndarray, methods=METHODS, **settings) -> dict:
+def fitted(table: Table, rows: np.ndarray, methods=METHODS, cache=None, **settings) -> dict:
     """The methods by name, fitted on these rows. They share their steps, as in a run."""
-    models, cache = {}, {}
+    models, cache = {}, {} if cache is None else cache
     with limited(1):
         for method in methods:
             model = catalog.create(method, settings | {"device": "cpu"}).set_params(layout=table.layout)

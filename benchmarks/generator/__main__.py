@@ -50,12 +50,11 @@ def judged(halves: Halves, made: Made) -> dict[str, float]:
 
 
 def samples(halves: Halves, python: str | None) -> dict[str, Made]:
-    n = len(halves.held_out)
-    many, some = halves.ours(20 * n), np.random.default_rng(halves.seed).permutation(20 * n)
+    asked, picked = halves.ours()
     return {
-        "adml": halves.ours(n),
-        "adml, picked from a larger sample": Made(many.x[some], many.y[some], np.nan),
-        "adml's copula alone": halves.ours(n, denoiser="gaussian"),
+        "adml": asked,
+        "adml, picked from a larger sample": picked,
+        "adml's copula alone": halves.ours(denoiser="gaussian")[0],
         **{name: halves.peer(name, python) for name in (PEERS if python else ())},
         "the training rows": Made(halves.train, halves.y_train, np.nan),
     }
@@ -71,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", type=Path)
     parser.add_argument("--peers", metavar="PYTHON")
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
     given, rows = parser.parse_args(), []
     with limited(1):
         for path in given.tables:

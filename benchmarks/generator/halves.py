@@ -56,16 +56,23 @@ class Halves:
         train, held_out = (np.where(np.isnan(half), fill, half) for half in (train, held_out))
         return cls(train, held_out, *labels, frame.columns.isin(text.columns), seed)
 
-    def ours(self, n: int, **settings) -> Made:
-        frame = pd.DataFrame(self.train).add_prefix("c")
+    def ours(self, **settings) -> tuple[Made, Made]:
+        """As many rows as were held out: asked for as such, and picked from twenty times as many."""
+        frame, n = pd.DataFrame(self.train).add_prefix("c"), len(self.held_out)
         frame = frame.astype(dict.fromkeys(frame.columns[self.is_text], "category"))
+
+        def sample(count: int) -> tuple[np.ndarray, np.ndarray]:
+            rows, y = model.sample(count, classes="cohort")
+            # A column that adml leaves out is judged as the constant that most people have.
+            made = rows.reindex(columns=frame.columns).to_numpy(float)
+            return np.where(np.isnan(made), np.median(self.train, axis=0), made), y
+
         start = time.process_time()
         model = TabularDiffusion(device="cpu", random_state=self.seed).updated({"generator": settings})
-        rows, y = model.fit(frame, self.y_train).sample(n, classes="cohort")
-        seconds = time.process_time() - start
-        # A column that adml leaves out is judged as the constant that most people have.
-        made = rows.reindex(columns=frame.columns).to_numpy(float)
-        return Made(np.where(np.isnan(made), np.median(self.train, axis=0), made), y, seconds)
+        model.fit(frame, self.y_train)
+        asked = Made(*sample(n), time.process_time() - start)
+        (x, y), some = sample(20 * n), np.random.default_rng(self.seed).permutation(20 * n)[:n]
+        return asked, Made(x[some], y[some], np.nan)
 
     def peer(self, name: str, python: str) -> Made:
         """Kept in the user's cache folder, under a hash of the rows and of the peers' code."""

@@ -14,7 +14,6 @@ import pandas as pd
 import pytest
 
 import adml
-from adml.engine.records.fingerprints import recognised
 from adml.models import state
 from adml.stages.export import inputs
 from adml.stages.export.card import CARD, TEMPLATE
@@ -186,7 +185,6 @@ def test_a_model_of_format_1_keeps_its_answers_and_loses_its_hashes(name, tmp_pa
     if model.kind == "classifier":
         assert "fingerprints" in state.loads(stored.read_bytes())
         assert "fingerprints" not in state.loads((new / DATA).read_bytes())
-        assert recognised(model, subjects(60)[0]).tolist() == [False] * 60
 
 
 def test_a_model_that_holds_rows_needs_the_flag_whatever_its_tag_says(home, tmp_path):

@@ -152,10 +152,17 @@ def test_a_person_s_extra_rows_stay_on_their_side_of_every_inner_split():
 
 def test_the_sketch_reads_known_features_as_discriminant_analysis_on_those_alone():
     X, y = NEW.to_numpy(), NEW_Y
-    picture = sketch.fit(X, np.ones(X.shape, bool), y, 2)
+    picture = sketch.fit(X, np.ones(X.shape, bool), y, np.arange(len(y)), 2)
     known = np.arange(10) % 3 > 0
     covariance = picture["loadings"] @ picture["loadings"].T + np.diag(1 / picture["precision"])
     means = picture["means"][:, known]
     weights = np.linalg.solve(covariance[np.ix_(known, known)], means.T)
     expected = (X[:5] - picture["centre"])[:, known] @ weights - np.diag(means @ weights) / 2
     np.testing.assert_allclose(sketch.read(picture, X[:5], np.tile(known, (5, 1))).logits, expected)
+
+
+def test_the_sketch_keeps_no_class_mean_of_a_few_people():
+    y, X = np.arange(80) % 2, np.random.default_rng(0).normal(size=(80, 2)) + 3 * (np.arange(80) % 2)[:, None]
+    known = np.c_[np.ones(80, bool), (y == 0) | (np.arange(80) < 12)]  # six visits of one person
+    means = sketch.fit(X, known, y, np.where((y == 1) & (np.arange(80) < 12), 1, np.arange(80)), 2)["means"]
+    assert means[1, 0] > 1 and means[1, 1] == 0

@@ -109,3 +109,17 @@ def test_a_blank_is_filled_with_the_median_only_if_a_crowd_has_it(n):
     fill = Preprocessor.fit(X[["measure"]], Layout.flat(["measure"]), Preprocessing()).state["fill"][0]
     assert fill not in X.measure.tolist() and np.mean(X.measure < fill) == pytest.approx(0.5, abs=2 / n)
     assert n < 50 or Preprocessor.fit(X, Layout.flat(X), Preprocessing()).state["fill"][1] == X.score.median()
+
+
+def test_combat_keeps_nothing_of_a_site_or_a_column_there_that_few_people_have():
+    rng, people = np.random.default_rng(0), np.r_[np.zeros(12, int), 1:81]
+    X = pd.DataFrame(rng.normal(size=(92, 4))).add_prefix("c").assign(site=["solo"] * 12 + ["a", "b"] * 40)
+    X.loc[X.site == "b", "c0"] = np.nan
+
+    def fitted(value):
+        X.loc[91, "c0"] = value
+        layout = Layout.flat(X.columns.drop("site"), "site")
+        return Preprocessor.fit(X, layout, Preprocessing(combat=True), people).state["combat"]
+
+    first, second = fitted(0.1), fitted(0.5)
+    assert first["sites"] == ["a", "b"] and np.array_equal(first["shift"], second["shift"])

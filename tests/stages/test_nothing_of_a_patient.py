@@ -5,6 +5,7 @@ import json
 import re
 import zipfile
 from contextlib import chdir
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -141,6 +142,8 @@ def test_the_commands_make_usable_samples_and_name_what_they_leave_out(default):
         card = invoke("doctor", "models:/clinic-generator@champion").stdout
         cohort()[:3].assign(tau=None, age=None).to_csv("new.csv", index=False)
         drawn = pd.read_csv(io.StringIO(invoke("complete", "clinic", "new.csv", "--draws", 4).stdout))
+        Path("new.csv").write_text(done.stdout)
+        scored = pd.read_csv(io.StringIO(invoke("predict", "clinic", "new.csv").stdout))
         cohort()[:3].assign(thickness=2500).to_csv("new.csv", index=False)
         refused = invoke("complete", "clinic", "new.csv")
         (default[0] / "new.csv").unlink()
@@ -151,6 +154,7 @@ def test_the_commands_make_usable_samples_and_name_what_they_leave_out(default):
         assert "differ in them: mutation, protein" in text.replace("'", "") and re.search(
             "Categories .* '?apoe", text
         )
+    assert len(scored) == 600 and scored.p_AD.notna().all()
     assert list(drawn)[:3] == ["id", "row", "draw"] and drawn.draw.tolist() == [1, 2, 3, 4] * 3
     np.testing.assert_allclose(drawn.hippocampus, cohort().hippocampus[:3].repeat(4))
     assert drawn.tau.nunique() == 12 and drawn.age.notna().all()

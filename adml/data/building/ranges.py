@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from adml.data.building import crowds
 from adml.data.building.columns import Draft, places
 from adml.data.plausible import CODES, LARGEST, reach
 from adml.data.questions import Answer
@@ -105,6 +106,14 @@ def rounded_ends(low: float, high: float) -> tuple[float, float]:
     return float(f"{low / 2:.1g}" if below <= 0 < low else f"{below:.12g}"), float(f"{above:.12g}")
 
 
+def _ends(values: np.ndarray, people: np.ndarray) -> tuple[float, float]:
+    """Of a column that too few people have, or differ in, only the order of magnitude is kept."""
+    if not crowds.too_few(values[:, None], people)[0]:
+        return rounded_ends(*crowds.extremes(values[:, None], people)[:, 0])
+    low, size = np.nanmin(values), 10.0 ** math.ceil(math.log10(max(np.nanmax(np.abs(values)), 1e-30)))
+    return rounded_ends(10.0 ** math.floor(math.log10(low)) if low > 0 else -size * (low < 0), size)
+
+
 def decide_range(
     draft: Draft, table: RawTable, column: str, values: np.ndarray, item: Item | None, limit: float
 ) -> bool:
@@ -144,7 +153,9 @@ def decide_range(
         )
         recipe.missing[column] = [*recipe.missing.get(column, []), *codes]
     if len(distinct):
-        recipe.ends[column] = rounded_ends(distinct[0], distinct[-1])
+        recipe.ends[column] = _ends(
+            np.where(np.isin(values, distinct), values, np.nan), table.keys["person"].to_numpy()
+        )
         fractional = distinct[0] >= 0 and distinct[-1] <= 1 and (distinct % 1).any()
         recipe.fractions += [column] * bool(fractional and column not in recipe.units)
     return bool(codes) or not possible.all()

@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from adml.models.preprocessing.crowds import CROWD
+from adml.data.building.crowds import CROWD
 
 GROUPS = 64  # about as many at most, in each class
 

@@ -7,7 +7,7 @@ import torch
 from scipy.special import ndtr, ndtri
 from sklearn.isotonic import isotonic_regression
 
-from adml.models.preprocessing.crowds import CROWD
+from adml.data.building.crowds import CROWD
 from adml.models.state import State
 
 SWEEPS = 4

@@ -148,7 +148,7 @@ class TabularDiffusion(Estimator):
                 f"There is no row with any of the generator's columns, such as '{table.columns[0]}'."
             )
         frame = frame.reindex(columns=table.inputs)
-        raw, rng = table.encode(frame), np.random.default_rng(self._seed(random_state))
+        raw, rng = (known := table.encode(frame)).copy(), np.random.default_rng(self._seed(random_state))
         labels = self._likely_classes(raw, rng) if y is None else pd.Index(self.classes_).get_indexer(y)
         if len(labels) != len(raw) or (labels < 0).any():
             raise UserError(
@@ -158,8 +158,10 @@ class TabularDiffusion(Estimator):
         for k in np.unique(member_of):
             rows = member_of == k
             raw[rows] = complete(self.members_[k], raw[rows], labels[rows], int(rng.integers(2**31)))
+        if table.settings.combat:
+            raw = np.where(np.isnan(known), table.at_own_sites(frame, raw), table.as_written(frame))
         rows = table.decode(raw).set_axis(frame.index)
-        for column, unseen in table.unseen(frame, table.encode(frame)).items():  # a rare category stays
+        for column, unseen in table.unseen(frame, known).items():  # a rare category stays
             if column in rows:
                 rows.loc[unseen, column] = frame[column][unseen].astype("str").to_numpy()
         return rows[self.columns_], self.classes_[labels]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from adml.models.preprocessing.crowds import CROWD
+from adml.data.building.crowds import CROWD
 
-DECIMALS = np.arange(13)
+DECIMALS = np.arange(23)  # higher powers of ten are not exact
 TOLERANCE = 1e-4  # of a step
 FILLED = 0.25  # the least share of the steps that somebody must have, or they would point to single people
 

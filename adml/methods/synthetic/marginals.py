@@ -9,13 +9,14 @@ from typing import TypedDict
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from adml.data.building.crowds import CROWD, one_value_each
 from adml.methods.synthetic.grids import grid_of, unit_of
-from adml.models.preprocessing.crowds import CROWD, one_value_each
 from adml.models.rows import Rows
 
 GROUPS = 32  # at most, of equal width in normal scores
 COMMON = 1 / 64  # the share of people from which a measurement's value keeps its own frequency
 MOST_CODES = 12  # a column with more values is a measurement
+WILD = 3  # times the range that is left without the few most extreme people
 FAR = 9.0  # a score that is never reached
 # A line ends in two knots: how many people are expected beyond each, and how far each is towards the end.
 TAIL_PEOPLE, TAIL_REACH = np.array([0.6, 0.01]), np.array([0.9, 1])
@@ -34,6 +35,7 @@ def fit_marginals(rows: Rows, is_text: np.ndarray, n_classes: int) -> Marginals:
     first = np.isin(people, people[np.unique(rows.people, return_index=True)[1]])
     raw = one_value_each(rows.raw[first], people[first])
     y = one_value_each(rows.y[first, None], people[first])[:, 0]
+    raw = np.where(is_text, raw, _without_wild_values(raw))
     lines, grid = [], np.full((3, raw.shape[1]), np.nan)
     for j, column in enumerate(np.ascontiguousarray(raw.T)):
         known = ~np.isnan(column)
@@ -52,6 +54,15 @@ def fit_marginals(rows: Rows, is_text: np.ndarray, n_classes: int) -> Marginals:
     filled = np.array([line[:, np.minimum(np.arange(n_knots), line.shape[1] - 1)] for line in lines])
     scores, values = filled.reshape(raw.shape[1], n_classes, 2, n_knots).transpose(2, 1, 0, 3)
     return {"scores": scores.astype(np.float32), "values": values.copy(), "grid": grid}
+
+
+def _without_wild_values(raw: np.ndarray) -> np.ndarray:
+    """One far value would drag its crowd's mean along, and could be read from it."""
+    ordered, count, columns = np.sort(raw, axis=0), (~np.isnan(raw)).sum(0), np.arange(raw.shape[1])
+    depth = (count // 4).clip(1, CROWD) - 1
+    low, high = ordered[depth, columns], ordered[count - 1 - depth, columns]
+    reach = np.where(high > low, WILD * (high - low), np.inf)
+    return np.where((raw < low - reach) | (raw > high + reach), np.nan, raw)
 
 
 @cache

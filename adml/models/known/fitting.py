@@ -63,7 +63,7 @@ def fit_sketch(data: TrainingData, *, calibrated: bool = True) -> tuple[Blanks, 
     """The sketch of all rows and, if it is calibrated, each inner split's own with its validation rows."""
 
     def sketched(rows: Rows) -> Sketch:
-        return sketch.fit(rows.X, _known(data, rows), rows.y, data.target.n_outputs)
+        return sketch.fit(rows.X, _known(data, rows), rows.y, rows.people, data.target.n_outputs)
 
     final: Blanks = {
         "sketch": sketched(data.rows),

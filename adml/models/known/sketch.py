@@ -8,7 +8,7 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from adml.models.preprocessing.crowds import CROWD
+from adml.data.building.crowds import CROWD, headcount
 
 FACTORS = 8
 MAX_ROWS = 3000
@@ -29,7 +29,7 @@ class Discriminant(NamedTuple):
     information: np.ndarray  # (rows,): the mean squared distance of the classes from the centre
 
 
-def fit(X: np.ndarray, known: np.ndarray, y: np.ndarray, n_classes: int) -> Sketch:
+def fit(X: np.ndarray, known: np.ndarray, y: np.ndarray, people: np.ndarray, n_classes: int) -> Sketch:
     """X, known: (rows, features)."""
     member = np.eye(n_classes)[y]
     counts, shares = member.T @ known, member.mean(0)
@@ -52,9 +52,10 @@ def fit(X: np.ndarray, known: np.ndarray, y: np.ndarray, n_classes: int) -> Sket
     kept, doubt = _shrinkage((counts * np.square(means)).sum(0)[usable] / variance[usable], n_classes - 1)
     means[:, usable] *= kept
     unlearned = (doubt / (counts.sum(0)[usable] * shares.prod() ** (2 / n_classes))).sum()
+    of_a_crowd = np.array([headcount(known[y == k], people[y == k]) for k in range(n_classes)]) >= CROWD
     return {
         "centre": centre,
-        "means": means * usable * (counts >= CROWD),  # the mean of fewer would be nearly someone's value
+        "means": means * usable * of_a_crowd,  # the mean of fewer would be nearly someone's value
         "loadings": loadings * np.sqrt(variance)[:, None],
         "precision": usable / noise,
         "shares": shares,

@@ -7,11 +7,11 @@ import re
 
 import numpy as np
 
+from adml.data.building.crowds import CROWD, headcount
 from adml.data.layout import Layout
 from adml.data.reading.cells import fold
 from adml.models.state import State
 
-MIN_SUBJECTS = 5  # a smaller site is treated like an unseen one
 MIN_VALUES = 10  # a column with fewer distinct values is a code, which shifting would destroy
 
 _CLINICAL_PARTS = (
@@ -34,17 +34,25 @@ def clinical_columns(layout: Layout) -> set[str]:
     )
 
 
-def fit(raw: np.ndarray, sites: np.ndarray, measured: np.ndarray, covariates: np.ndarray) -> State:
+def fit(
+    raw: np.ndarray, sites: np.ndarray, people: np.ndarray, measured: np.ndarray, covariates: np.ndarray
+) -> State:
     """raw: (rows, columns) with NaN; sites: (rows,) text, empty where unknown; measured: which columns.
 
-    The effects of `covariates`, (rows, k), centred and complete, are kept.
+    The effects of `covariates`, (rows, k), centred and complete, are kept. A site of less than a crowd is
+    treated like an unseen one, and a column that less than a crowd has at a site counts as blank there.
     """
     distinct = np.array([len(np.unique(column[~np.isnan(column)])) for column in raw.T])
     columns = np.flatnonzero(measured & (distinct >= MIN_VALUES))
-    names = [str(s) for s, n in zip(*np.unique(sites, return_counts=True)) if s and n >= MIN_SUBJECTS]
+    names = [
+        str(site) for site in np.unique(sites) if site and len(np.unique(people[sites == site])) >= CROWD
+    ]
     if not names or not len(columns):
         return {"sites": names, "columns": columns[:0]}
     members = [sites == name for name in names]
+    raw = raw.copy()
+    for at_site in members:
+        raw[np.ix_(at_site, headcount(~np.isnan(raw[at_site]), people[at_site]) < CROWD)] = np.nan
     slopes = _slopes([(raw[at_site][:, columns], covariates[at_site]) for at_site in members])
     blocks = [
         np.ma.masked_invalid(raw[at_site][:, columns] - covariates[at_site] @ slopes) for at_site in members

@@ -17,13 +17,14 @@ from scipy.sparse import issparse
 from sklearn.impute import KNNImputer
 from sklearn.utils import check_array
 
+from adml.data.building import crowds
 from adml.data.building.covariates import likely_columns
 from adml.data.layout import Layout
 from adml.data.plausible import reach
 from adml.data.reading.cells import DASHES, dash_is_an_answer, spelling, to_text, words
 from adml.data.reading.numbers import limits_collide, numeric_columns, parse, to_numbers
 from adml.errors import UserError, did_you_mean
-from adml.models.preprocessing import column_stats, combat, crowds
+from adml.models.preprocessing import column_stats, combat
 from adml.models.preprocessing.ranges import Ranges
 from adml.models.settings import Positive, Settings, configurable
 from adml.models.state import State
@@ -65,9 +66,7 @@ class PreprocessorState(TypedDict, total=False):
     settings: dict[str, Any]
     categories: dict[str, list[str]]  # of each text column
     rare: list[str]  # the text columns with categories that too few people have, which count as blank
-    unused: (
-        np.ndarray
-    )  # (columns,): those that too few people have or differ in. Any value of theirs reads as 0
+    unused: np.ndarray  # (columns,): those that too few people have or differ in. They read as a constant
     reach: np.ndarray | float  # each column's largest plausible size
     covariates: State  # how ComBat reads age and sex, by column; empty without it
     combat: State  # where the settings ask for it
@@ -113,21 +112,22 @@ class Preprocessor:
         raw = preprocessor.as_written(frame)
         state["reach"] = np.where(np.isin(preprocessor.columns, layout.unbounded), np.inf, reach(raw))
         raw[np.abs(raw) > state["reach"]] = np.nan
-        state["unused"] = crowds.too_few(raw, people) & ~preprocessor.is_text
-        state["reach"], raw = (
-            np.where(state["unused"], np.inf, state["reach"]),
-            np.where(state["unused"], 0 * raw, raw),
-        )
+        no_category = [
+            column in text and not text[column] and len(counted[column]) > 0 for column in layout.columns
+        ]
+        state["unused"] = np.where(preprocessor.is_text, no_category, crowds.too_few(raw, people))
+        state["reach"] = np.where(state["unused"], np.inf, state["reach"])
+        preprocessor._neutralise(raw)
         clinical = np.isin(preprocessor.columns, list(combat.clinical_columns(layout)))
         if settings.combat:
             state["covariates"] = _covariate_codes(frame, layout, people)
             measured = ~preprocessor.is_text & ~clinical
             sites, covariates = preprocessor._sites(frame), preprocessor._covariates(frame)
-            state["combat"] = combat.fit(column_stats.winsorised(raw), sites, measured, covariates)
+            state["combat"] = combat.fit(column_stats.winsorised(raw), sites, people, measured, covariates)
             raw = preprocessor.encode(frame)
         bounded = column_stats.winsorised(raw)
         state["usual"] = column_stats.moments(bounded)
-        state["ranges"] = vars(Ranges.of(raw, ~preprocessor.is_text, clinical))
+        state["ranges"] = vars(Ranges.of(raw, people, ~preprocessor.is_text, clinical))
         wide = preprocessor._widen(bounded)
         wide = column_stats.winsorised(wide) if settings.per_subject else wide
         centre, spread = np.nan_to_num(column_stats.moments(wide))
@@ -169,10 +169,27 @@ class Preprocessor:
         """From `as_written`: the raw matrix, and which of its cells were implausible."""
         wild = np.abs(written) > self.state["reach"]
         raw = np.where(wild, np.nan, written)
-        raw[:, self.state["unused"]] *= 0
+        self._neutralise(raw)
         if self.settings.combat:
             raw = combat.harmonise(raw, self._sites(frame), self._covariates(frame), self.state["combat"])
         return raw, wild
+
+    def _neutralise(self, raw: np.ndarray) -> None:
+        """An unused column is 0 in rows that have the rest of its modality, whatever it holds."""
+        if (unused := self.state["unused"]).any():
+            raw[:, unused] = np.nan
+            has = self.modalities_in(raw)
+            wholly = ~self.modalities_in(np.where(unused, np.nan, 0)[None])
+            has |= wholly & has.any(1, keepdims=True)
+            raw[:, unused] = np.where(has[:, self.modality_of[unused]], 0, np.nan)
+
+    def at_own_sites(self, frame: pd.DataFrame, raw: np.ndarray) -> np.ndarray:
+        """A raw matrix for these rows, with ComBat undone."""
+        if not self.settings.combat:
+            return raw
+        rest = self._sites(frame), self._covariates(frame), self.state["combat"]
+        zero, one = (combat.harmonise(np.full(raw.shape, value), *rest) for value in (0.0, 1.0))
+        return (raw - zero) / (one - zero)
 
     def as_written(self, frame: pd.DataFrame) -> np.ndarray:
         """The raw matrix before implausible values are blanked and sites harmonised."""

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from adml.data.building import crowds
 from adml.data.plausible import CODES
 from adml.models.preprocessing import column_stats
 
@@ -13,7 +14,7 @@ FEW_COLUMNS = 20
 FACTOR = 5.0  # the smallest that counts as another unit. Pounds for kilograms are only unusual
 SIGNED_FACTOR = 20.0  # likewise for a column that reaches zero, whose tail may be long
 SMALL_SCORE = 200  # a score that stays below this may have any lower whole value, however rare
-FEWEST_VALUES = 10  # with fewer, a column has no range
+FEWEST_VALUES = 10  # people: with fewer, a column has no range
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,15 @@ class Ranges:
     whole: np.ndarray  # whether all values are whole numbers
 
     @classmethod
-    def of(cls, raw: np.ndarray, numeric: np.ndarray, clinical: np.ndarray) -> Self:
+    def of(cls, raw: np.ndarray, people: np.ndarray, numeric: np.ndarray, clinical: np.ndarray) -> Self:
         """Among many columns, some value is always far out. So the margin grows, but for `clinical` ones."""
-        raw = np.where(numeric & ((~np.isnan(raw)).sum(0) >= FEWEST_VALUES), raw, np.nan)
+        raw = np.where(numeric & (crowds.headcount(~np.isnan(raw), people) >= FEWEST_VALUES), raw, np.nan)
         margin = UNUSUAL + ~clinical * max(np.log(raw.shape[1] / FEW_COLUMNS) / 2, 0)
         positive, median = ~(raw <= 0).any(0), column_stats.medians(raw)
-        plain = _ends(raw, margin)
-        logged = np.exp(_ends(np.log(np.where(positive, raw, np.nan)), margin).clip(max=100))
+        extremes = crowds.extremes(raw, people)
+        plain = _ends(raw, extremes, margin)
+        log_raw, log_extremes = (np.log(np.where(positive, x, np.nan)) for x in (raw, extremes))
+        logged = np.exp(_ends(log_raw, log_extremes, margin).clip(max=100))
         low, high = np.where(positive, logged[:2], plain[:2])
         # A skewed column's tail is judged on the logarithmic scale, on which it is shorter.
         skewed = positive & (high - median > 2 * (median - low))
@@ -78,10 +81,10 @@ class Ranges:
         )
 
 
-def _ends(values: np.ndarray, margin: np.ndarray) -> np.ndarray:
+def _ends(values: np.ndarray, extremes: np.ndarray, margin: np.ndarray) -> np.ndarray:
     """The lowest and highest value, rounded to a quarter of the spread, and the usual ends: (4, columns)."""
     mean, spread = column_stats.moments(values)
     spread = np.where(spread > 1e-12 * np.abs(mean), spread, np.nan)
-    low, high = (4 * (extreme.reduce(values) - mean) / spread for extreme in (np.fmin, np.fmax))
+    low, high = 4 * (extremes - mean) / spread
     low, high = (np.ceil(low) - 1) / 4, (np.floor(high) + 1) / 4
     return mean + spread * np.stack([low, high, low - margin, high + margin])

@@ -1,5 +1,7 @@
 """The raw columns that a model needs: an empty table of them, and what each one takes."""
 
+import math
+
 import pandas as pd
 
 from adml.csv_output import csv_text
@@ -34,6 +36,8 @@ def takes(name: str, model: Served) -> str:
     preprocessor = model.preprocessor
     if preprocessor.settings.combat and name == preprocessor.layout.site:
         return f"the site, one of: {_listed(preprocessor.state['combat']['sites'])}"
+    if name in preprocessor.too_rare["left_out"]:
+        return "nothing: too few people had it, so it is not used"
     if categories := preprocessor.categories.get(name):
         return f"one of: {_listed(categories)}"
     if word := preprocessor.state["covariates"].get(name, {}).get("word"):
@@ -46,7 +50,8 @@ def _number(name: str, recipe: Recipe) -> str:
     text = f"a number in {units[0]}" if units else "a number"
     text += ", with a decimal comma" * (name in recipe.commas)
     if name in recipe.ends:
-        text += ", usually from {:.10g} to {:.10g}".format(*recipe.ends[name])
+        (low, high), (least, most) = recipe.ends[name], recipe.possible.get(name, (-math.inf, math.inf))
+        text += f", usually from {max(low, least):.10g} to {min(high, most):.10g}"
     meanings = recipe.values.get(name, {})
     text += "".join(f"; '{typed}' counts as {value}" for typed, value in meanings.items() if value)
     blanks = [f"{code:.10g}" for code in recipe.missing.get(name, [])]

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from adml import TabularDiffusion
+from adml.data.layout import Layout
 from adml.errors import UserError
 from tests.support import CLASSES, subjects
 
@@ -55,3 +56,14 @@ def test_a_missing_modality_is_drawn_for_the_class_that_the_rest_suggests():
         model.complete(given, CLASSES[2 * new_y])
     with pytest.raises(UserError, match="no row with any of the generator's columns"):
         model.complete(pd.DataFrame({"other": [1]}))
+
+
+def test_under_combat_known_values_stay_and_draws_are_on_the_scale_of_the_rows_own_site():
+    X, y = subjects(400, signal=0)
+    X = X.assign(site=np.resize(["a", "b"], 400))
+    X[["r0", "r1"]] += 10.0 * (X[["site"]] == "b").to_numpy()
+    model = TabularDiffusion(layout=Layout.flat(X.columns.drop("site"), "site"))
+    model.set_params(preprocessing__combat=True, generator__denoiser="gaussian").fit(X, y)
+    rows = model.complete(X.drop(columns="r1"))[0]
+    pd.testing.assert_series_equal(rows.r0, X.r0)
+    np.testing.assert_allclose(rows.r1.groupby(X.site).mean(), [0, 10], atol=0.5)

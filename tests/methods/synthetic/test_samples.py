@@ -98,3 +98,16 @@ def test_a_measure_that_is_zero_for_all_but_a_crowd_keeps_its_tail():
     X["lesions"] = np.where(np.arange(200) < 8, X.volume, 0)
     made = copula(X, np.arange(200) < 100).sample(2000)[0].lesions
     assert (made > 0).mean() == pytest.approx(0.04, abs=0.01) and set(made) & set(X.lesions) == {0}
+
+
+@pytest.mark.parametrize("wild", [987654.3, 30000, -50000])
+def test_one_wild_value_neither_shows_in_samples_nor_drags_others_along(wild):
+    X, y = table(150, 0)
+    model = copula(X.assign(volume=[wild, *X.volume[1:]]), y)
+    assert model.sample(5000)[0].volume.between(X.volume.min(), X.volume.max()).all()
+
+
+def test_very_small_numbers_keep_their_decimals():
+    X, y = table(100, 0)
+    rows = copula(X.assign(tau=[float(f"{value}e-15") for value in X.tau]), y).sample(300)[0]
+    assert (rows.tau == [float(f"{value:.16f}") for value in rows.tau]).all() and rows.tau.nunique() > 100
