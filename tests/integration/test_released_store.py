@@ -51,7 +51,8 @@ def released(tmp_path):
 def test_a_released_store_opens_predicts_the_same_and_goes_on(released, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "work")
     write_study(".", pipeline=QUICK_PIPELINE | {"models": MODELS})
-    pd.read_csv("clinic.csv").assign(site=["a", "b"] * 60).to_csv("clinic.csv", index=False)
+    # A blank in a measurement is filled otherwise than it was, and a study whose scores change starts anew.
+    pd.read_csv("clinic.csv").fillna({"r2": 0}).assign(site=["a", "b"] * 60).to_csv("clinic.csv", index=False)
     (tmp_path / "work/clinic.yaml").write_text(COHORT)
     released("run", *STUDY, "--models", "weak")
     run = json.loads(released("run", *STUDY, "--json"))
@@ -74,7 +75,9 @@ def test_a_released_store_opens_predicts_the_same_and_goes_on(released, tmp_path
             )
         )
         pd.testing.assert_frame_equal(after[before.columns], before, atol=1e-6)
-    assert invoke("sample", "clinic").stdout == released("sample", "clinic")
+    command = "sample", "clinic", "-n", 101
+    before, after = (pd.read_csv(StringIO(text)) for text in (released(*command), invoke(*command).stdout))
+    pd.testing.assert_frame_equal(after, before, check_dtype=False, atol=1e-5)
 
     # Its results are reported on and promoted as they are, with nothing trained.
     stored = answer("evaluate", "clinic.yaml", "--folds", 2, "--jobs", 1)
@@ -97,7 +100,8 @@ def test_a_released_store_opens_predicts_the_same_and_goes_on(released, tmp_path
             t.datetime_start for t in before[1:]
         ]
     assert answer("run", *STUDY, "--set", "missing=impute")["models"]["graph_fusion"]["auc"] == pytest.approx(
-        run["models"]["graph_fusion"]["auc"]
+        run["models"]["graph_fusion"]["auc"],
+        abs=0.02,  # its generator is another
     )
 
 

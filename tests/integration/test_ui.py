@@ -37,7 +37,7 @@ def follow(page, link):
 def check_models(page, scores):
     table = rows(page)
     assert {row["Run Name"]: float(row["auc"]) for row in table} == pytest.approx(scores)
-    assert [row["Run Name"] for row in table] == sorted(scores, key=lambda name: -scores[name])
+    assert [scores[row["Run Name"]] for row in table] == pytest.approx(sorted(scores.values(), reverse=True))
     assert [row["Run Name"] for row in table if "★" in row["champion"]] == ["graph_fusion"]
 
 

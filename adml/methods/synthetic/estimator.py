@@ -130,7 +130,8 @@ class TabularDiffusion(Estimator):
             raise UserError(f"The classes are 'balanced' or as in the 'cohort', not {classes!r}.")
         seed, shares = self._seed(random_state), np.ones(len(self.classes_))
         y = in_turn(self._population()["shares"] if classes == "cohort" else shares, n)
-        raw = generator.sample(self.members_, y, seed)
+        # A generator of format 1 still gives the rows that it gave for a seed.
+        raw = generator.sample(self.members_, y, seed, even=bool(self.state_["population"]))
         raw = with_blanks(raw, y, self._population()["blanks"], seed + 1) if blanks else raw
         return self.preprocessor_.decode(raw)[self.columns_], self.classes_[y]
 

@@ -9,10 +9,10 @@ import torch
 from pydantic import Field
 
 from adml.errors import FitError
-from adml.methods.synthetic import copula, marginals
+from adml.methods.synthetic import copula
 from adml.methods.synthetic.blanks import fit_blanks, with_blanks
 from adml.methods.synthetic.grids import on_grid
-from adml.methods.synthetic.marginals import Marginals
+from adml.methods.synthetic.marginals import Marginals, fit_marginals, from_scores
 from adml.models.rows import Rows
 from adml.models.runtime import seeded
 from adml.models.settings import Count, NonNegative, Positive, configurable
@@ -100,7 +100,7 @@ def fit_generator(split: Split, settings: Generator) -> GeneratorState:
     fitted = scores.fit(np.arange(n := len(split.train.y)))
     state: GeneratorState = {
         "settings": settings.to_dict(),
-        "marginals": marginals.fit_marginals(split.train, split.preprocessor.is_text, split.n_classes),
+        "marginals": fit_marginals(split.train, split.preprocessor.is_text, split.n_classes),
         "correlation": copula.independent(both.raw.shape[1]) if settings.denoiser == "plain" else fitted,
     }
     if settings.denoiser == "gaussian":
@@ -179,21 +179,19 @@ def in_turn(shares: np.ndarray, n: int) -> np.ndarray:
 
 
 def sample(
-    members: Sequence[GeneratorState], y: np.ndarray, seed: int, device: str = "cpu", *, exact: bool = True
+    members: Sequence[GeneratorState], y: np.ndarray, seed: int, device: str = "cpu", *, even: bool
 ) -> np.ndarray:
-    """A raw matrix for these class positions, a stretch of it from each member.
-
-    An `exact` one has even marginals and the columns' decimals, which rows to pretrain on can do without.
-    """
-    rng, parts = np.random.default_rng(seed), np.array_split(np.arange(len(y)), min(len(members), len(y)))
-    scores = []
+    """A raw matrix for these class positions, a stretch of it from each member. See `copula.evened`."""
+    rng, n_classes = np.random.default_rng(seed), len(members[0]["marginals"]["values"])
+    size = -(-len(y) // (len(members) * n_classes)) * n_classes  # whole rounds of the classes
+    parts, scores = [slice(start, start + size) for start in range(0, len(y), size)], []
     for member, rows in zip(members, parts):
         with seeded(int(rng.integers(2**31)), device):
-            scores.append(_scores(member, y[rows], device))
-    z = copula.evened(np.concatenate(scores), y, rng) if exact else np.concatenate(scores)
-    made = [marginals.from_scores(z[rows], y[rows], m["marginals"]) for m, rows in zip(members, parts)]
+            scores.append(_scores(member, np.resize(y[rows], size), device)[: len(y[rows])])
+    z = copula.evened(np.concatenate(scores), y, rng) if even else np.concatenate(scores)
+    lines = [member["marginals"] for member in members]
     return np.concatenate(
-        [on_grid(raw, m["marginals"]["grid"]) for m, raw in zip(members, made)] if exact else made
+        [on_grid(from_scores(z[rows], y[rows], m), m["grid"]) for m, rows in zip(lines, parts)]
     )
 
 
@@ -202,9 +200,14 @@ def sample_like(
 ) -> np.ndarray:
     """A raw matrix with blanks like those of the real rows.
 
+    An `exact` one has even marginals and the columns' decimals, which rows to pretrain on can do without.
     Departs from the paper, whose rows are complete: an encoder has to meet imputed values in pretraining too.
     """
-    raw = sample([state], y, seed, device, exact=exact)
+    if exact:
+        raw = sample([state], y, seed, device, even=True)
+    else:
+        with seeded(int(np.random.default_rng(seed).integers(2**31)), device):
+            raw = from_scores(_scores(state, y, device), y, state["marginals"])
     return with_blanks(raw, y, fit_blanks(real.raw, real.y, real.people), seed + 1)
 
 
