@@ -17,7 +17,6 @@ from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from sklearn.metrics import roc_auc_score
 
 from adml.methods.baselines.linear import LogisticClassifier
-from adml.tracking.runs import Runs
 from adml.tracking.store import Store
 from tests.support import (
     QUICK_FUSION,
@@ -40,13 +39,13 @@ def runs(name="clinic"):
 @pytest.fixture
 def steps(monkeypatch):
     """Gives how often each step has been fitted and stored."""
-    stored, put = Counter(), Runs.put
+    stored, upload = Counter(), Store.upload
 
-    def counted(self, record, name, data):
+    def counted(self, uri, name, data):
         stored[Path(name).name.partition("-")[0]] += 1
-        put(self, record, name, data)
+        upload(self, uri, name, data)
 
-    monkeypatch.setattr(Runs, "put", counted)
+    monkeypatch.setattr(Store, "upload", counted)
     return stored.copy
 
 
