@@ -19,10 +19,7 @@ def _too_rare(cohort: Cohort) -> list[str]:
     for column in (column for column in cohort.layout.columns if column not in numbers):
         counts = category_counts(cohort.X[column], True, cohort.groups)
         named += [] if counts is None else [f"{column} = {word}" for word in counts.index[counts < CROWD]]
-    more = f" and {len(named) - 8} more" * (len(named) > 8)
-    return [
-        f"Left out {', '.join(named[:8])}{more}: fewer than {CROWD} people have it or differ from the rest"
-    ] * bool(named)
+    return named
 
 
 def announce(experiment: Experiment) -> None:
@@ -35,11 +32,12 @@ def announce(experiment: Experiment) -> None:
     reasons: dict[str, list[str]] = {}
     for column, reason in cohort.left_out.items():
         reasons.setdefault(reason, []).append(column)
+    if rare := _too_rare(cohort):
+        reasons[f"fewer than {CROWD} people have it or differ from the rest"] = rare
     lines = [f"Dropped {count:,} rows: {reason}" for reason, count in cohort.dropped.items()]
     for reason, columns in reasons.items():
         more = f" and {len(columns) - 8} more" if len(columns) > 8 else ""
         lines.append(f"Left out {', '.join(columns[:8])}{more}: {reason}")
-    lines += _too_rare(cohort)
     for line in filter(
         None, [*lines, cohort.extra_text(), *cohort.notes, cohort.strongest_text(), cohort.credit]
     ):

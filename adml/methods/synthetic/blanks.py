@@ -5,6 +5,7 @@ from typing import TypedDict
 import numpy as np
 
 from adml.data.building.crowds import CROWD
+from adml.evaluation.subgroups import one_per_person
 
 GROUPS = 64  # about as many at most, in each class
 
@@ -19,7 +20,7 @@ class BlankPatterns(TypedDict):
 def fit_blanks(raw: np.ndarray, y: np.ndarray, people: np.ndarray) -> list[BlankPatterns]:
     """For each class, from one row of each person. A class of less than a crowd gets everyone's."""
     blank = np.isnan(raw)
-    by_class = [np.flatnonzero(y == k)[np.unique(people[y == k], return_index=True)[1]] for k in np.unique(y)]
+    by_class = [np.flatnonzero(y == k)[one_per_person(people[y == k])] for k in np.unique(y)]
     return [_grouped(blank[rows] if len(rows) >= CROWD else blank) for rows in by_class]
 
 

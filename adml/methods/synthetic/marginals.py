@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from adml.data.building.crowds import CROWD, one_value_each
+from adml.evaluation.subgroups import one_per_person
 from adml.methods.synthetic.grids import grid_of, unit_of
 from adml.models.rows import Rows
 
@@ -32,7 +33,7 @@ class Marginals(TypedDict):
 def fit_marginals(rows: Rows, is_text: np.ndarray, n_classes: int) -> Marginals:
     """Each person counts once."""
     people = rows.people * n_classes + rows.y
-    first = np.isin(people, people[np.unique(rows.people, return_index=True)[1]])
+    first = np.isin(people, people[one_per_person(rows.people)])
     raw = one_value_each(rows.raw[first], people[first])
     y = one_value_each(rows.y[first, None], people[first])[:, 0]
     raw = np.where(is_text, raw, _without_wild_values(raw))

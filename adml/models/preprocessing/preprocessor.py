@@ -184,9 +184,7 @@ class Preprocessor:
             raw[:, unused] = np.where(has[:, self.modality_of[unused]], 0, np.nan)
 
     def at_own_sites(self, frame: pd.DataFrame, raw: np.ndarray) -> np.ndarray:
-        """A raw matrix for these rows, with ComBat undone."""
-        if not self.settings.combat:
-            return raw
+        """A raw matrix for these rows, with ComBat undone. The settings must have it."""
         rest = self._sites(frame), self._covariates(frame), self.state["combat"]
         zero, one = (combat.harmonise(np.full(raw.shape, value), *rest) for value in (0.0, 1.0))
         return (raw - zero) / (one - zero)
