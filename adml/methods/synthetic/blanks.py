@@ -21,7 +21,7 @@ def fit_blanks(raw: np.ndarray, y: np.ndarray, people: np.ndarray) -> list[Blank
     """For each class, from one row of each person. A class of less than a crowd gets everyone's."""
     blank = np.isnan(raw)
     by_class = [np.flatnonzero(y == k)[one_per_person(people[y == k])] for k in np.unique(y)]
-    return [_grouped(blank[rows] if len(rows) >= CROWD else blank) for rows in by_class]
+    return [_grouped(blank[rows if len(rows) >= CROWD else one_per_person(people)]) for rows in by_class]
 
 
 def _grouped(blank: np.ndarray) -> BlankPatterns:

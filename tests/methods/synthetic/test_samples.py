@@ -111,3 +111,10 @@ def test_very_small_numbers_keep_their_decimals():
     X, y = table(100, 0)
     rows = copula(X.assign(tau=[float(f"{value}e-15") for value in X.tau]), y).sample(300)[0]
     assert (rows.tau == [float(f"{value:.16f}") for value in rows.tau]).all() and rows.tau.nunique() > 100
+
+
+def test_one_persons_many_visits_do_not_make_a_crowd_for_their_blanks():
+    people, y = np.r_[np.arange(40), np.full(6, 40)], np.r_[np.zeros(40, int), np.ones(6, int)]
+    raw = np.ones((46, 3))
+    raw[people == 40, 1:] = np.nan
+    assert max(of_class["rates"].max() for of_class in fit_blanks(raw, y, people)) <= 1 / 5
