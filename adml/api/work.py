@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
+import torch
+
 from adml.api.model import load
 from adml.api.options import CohortLike, Options
 from adml.api.outcome import Run, Validation
@@ -17,7 +19,7 @@ from adml.engine.plan import Plan, read_plan
 from adml.engine.results import Result
 from adml.engine.workers import Workers
 from adml.errors import UserError, option
-from adml.models.runtime import resolve_device
+from adml.nn.device import require_gpu
 from adml.serving.classifier import ServedClassifier
 from adml.stages import origins, prepare
 from adml.stages import promote as promotion
@@ -35,13 +37,14 @@ def for_each_task(
 ) -> T | dict[str, T]:
     """Prepare an experiment for each task, and do the work on it. Several tasks' results come by name."""
     plan, store = _plan(options), Store(options.store)
-    # A cluster's workers may have a GPU where this machine has none.
-    device = "cuda" if options.scheduler and options.device == "cuda" else resolve_device(options.device)
+    if options.device == "cuda" and not options.scheduler:  # a cluster's workers may have one
+        require_gpu()
+    gpu = options.device != "cpu" and torch.cuda.is_available()
     done: dict[str, T] = {}
-    with store.in_use(), Workers(options.jobs, options.scheduler, gpu=device == "cuda") as workers:
+    with store.in_use(), Workers(options.jobs, options.scheduler, gpu=gpu) as workers:
         for task in plan.cohorts(cohort):
             task = origins.under_own_name(store, task)
-            experiment = Experiment(task, plan, workers, device, store=store, dry_run=dry_run)
+            experiment = Experiment(task, plan, workers, options.device, store=store, dry_run=dry_run)
             prepare.announce(experiment)
             if not dry_run:
                 prepare.prepare(experiment, None if done else options.started)

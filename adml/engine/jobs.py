@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import torch
-
 from adml.errors import FitError
 from adml.models.base import Classifier
 from adml.models.products import Fit, Subjects
 from adml.models.runtime import limited
 from adml.models.state import is_plain
 from adml.models.steps import Cache, Step, in_order
+from adml.nn.device import memory_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +44,7 @@ class Done:
 def run(job: Job, train: Subjects, test: Subjects, classes: Sequence[str], known: Cache) -> Done:
     done, cache = Done(), {key: dict(states) for key, states in known.items()}
     try:
-        with limited(job.model.threads):
+        with limited(job.model.threads), memory_for("this job"):
             model = job.model.updated({})
             data = model.prepare(train.X, train.y, train.groups, train.extra).as_planned(job.root)
             for step in job.to_fit(known):
@@ -57,9 +56,4 @@ def run(job: Job, train: Subjects, test: Subjects, classes: Sequence[str], known
             done.outcome = job.work(Fit(model, data, cache, test, classes))
     except FitError as error:
         done.failure = str(error)
-    except (MemoryError, RuntimeError) as error:
-        # On a CPU, torch reports it as a plain RuntimeError.
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "CPUAllocator" not in str(error):
-            raise
-        done.failure = "Out of memory."
     return done

@@ -10,5 +10,4 @@ signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver handles Ctrl-C
 collect_less()
 import_module("adml.engine.jobs")
 import_module("adml.methods.graph_fusion.classifier")
-import_module("torch._dynamo")  # the first optimiser would import it, in each worker
 gc.freeze()  # a collection would touch, and so copy, every shared object

@@ -16,7 +16,6 @@ from adml.errors import UserError
 from adml.models.keys import digest, root_of, rows_digest, source_digest
 from adml.models.preprocessing.preprocessor import Preprocessing, Preprocessor, as_frame
 from adml.models.rows import ExtraRows, Rows, deal
-from adml.models.runtime import resolve_device
 from adml.models.settings import Count, Settings, Share, configurable, default
 from adml.models.target import Target
 from adml.models.training_data import TrainingData
@@ -83,9 +82,9 @@ class Estimator(Settings):
         return (self.layout or Layout.flat(frame.columns)).select(self.keep, self.drop)
 
     def setup(self, layout: Layout) -> str:
-        """A hash of what all steps depend on."""
+        """A hash of what all steps depend on. Without the device, so that a GPU's work serves anywhere."""
         shared = [asdict(layout), self.preprocessing.to_dict(), self.bagging.to_dict(), self.random_state]
-        return digest(shared, self._device(), self.threads, source_digest("data", "nn", "models", "methods"))
+        return digest(shared, self.threads, source_digest("data", "nn", "models", "methods"))
 
     def prepare(self, X: Any, y: Any, groups: Any = None, extra: ExtraSubjects | None = None) -> TrainingData:
         """Check, preprocess and split the training rows."""
@@ -128,7 +127,7 @@ class Estimator(Settings):
         ]
         given_rows = ExtraSubjects(frame, codes, people)
         return TrainingData(
-            root, preprocessor, target, rows, indices, seed, self._device(), given_rows, by_split
+            root, preprocessor, target, rows, indices, seed, self.device, given_rows, by_split
         )
 
     def learns_from(
@@ -148,10 +147,6 @@ class Estimator(Settings):
         if groups is not None and len(groups) != len(frame):
             raise UserError(f"X has {len(frame)} rows, but groups has {len(groups)}.")
         return frame, labels
-
-    def _device(self) -> str:
-        """A GPU is not looked for until a step is fitted: a machine without a GPU may plan or reuse."""
-        return resolve_device(self.device) if self.device == "auto" else self.device
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

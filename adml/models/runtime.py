@@ -1,4 +1,4 @@
-"""Seeds, threads and the device: the process-wide state that a fit has to fix."""
+"""Seeds and threads: the process-wide state that a fit has to fix."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -10,22 +10,26 @@ import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
 
-from adml.errors import UserError
-
 _GLOBAL_STATE = threading.RLock()  # torch has one random stream and one thread count per process
 
 
 @contextmanager
 def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
-    """Seed torch for a block, and give the caller's random stream back afterwards."""
-    with (
-        _GLOBAL_STATE,
-        torch.random.fork_rng(devices=[torch.cuda.current_device()] if device == "cuda" else []),
-    ):
+    """Seed torch for a block, and give the caller's random stream back afterwards.
+
+    A GPU that is not open stays so: torch keeps its seed until something opens it.
+    """
+    gpu = device != "cpu" and torch.cuda.is_available()
+    is_open, callers_seed = gpu and torch.cuda.is_initialized(), torch.initial_seed()
+    with _GLOBAL_STATE, torch.random.fork_rng(devices=[torch.cuda.current_device()] if is_open else []):
         torch.default_generator.manual_seed(seed)
-        if device == "cuda":
+        if gpu:
             torch.cuda.manual_seed(seed)
-        yield
+        try:
+            yield
+        finally:
+            if gpu and not is_open:
+                torch.cuda.manual_seed(callers_seed)
 
 
 @contextmanager
@@ -39,14 +43,6 @@ def limited(threads: int) -> Iterator[None]:
                 yield
             finally:
                 torch.set_num_threads(before)
-
-
-def resolve_device(device: str) -> str:
-    if device == "cpu" or torch.cuda.is_available():
-        return "cpu" if device == "cpu" else "cuda"
-    if device == "cuda":
-        raise UserError("The device 'cuda' was asked for, but torch finds no GPU. Use 'cpu' or 'auto'.")
-    return "cpu"
 
 
 @cache

@@ -11,10 +11,11 @@ import torch
 from adml.models.keys import digest
 from adml.models.preprocessing.preprocessor import Preprocessor
 from adml.models.rows import ExtraRows, Rows
-from adml.models.runtime import resolve_device, seeded
+from adml.models.runtime import seeded
 from adml.models.settings import Settings
 from adml.models.state import State
 from adml.models.target import Target
+from adml.nn.device import memory_for, resolve_device
 
 Cache = dict[str, dict[int, State]]  # step key -> inner split -> its state
 
@@ -28,8 +29,13 @@ class Split:
     validation: Rows
     target: Target
     seed: int
-    device: str
+    wanted_device: str
     extra: ExtraRows
+
+    @property
+    def device(self) -> str:
+        """Where networks train, "cpu" or "cuda". A step that never asks leaves the GPU unopened."""
+        return resolve_device(self.wanted_device)
 
     @property
     def n_classes(self) -> int:
@@ -80,7 +86,7 @@ class Step:
         if index not in states:
             upstream = [step.state(root, index, split, known) for step in self.needs]
             seed = int(digest(split.seed, self.name), 16) % 2**31
-            with seeded(seed, resolve_device(split.device)):
+            with seeded(seed, split.wanted_device), memory_for(f"the step '{self.name}'"):
                 states[index] = self.fit(replace(split, seed=seed), self.settings, *upstream)
         return states[index]
 

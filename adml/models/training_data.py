@@ -25,7 +25,7 @@ class TrainingData:
     rows: Rows
     indices: list[tuple[np.ndarray, np.ndarray]]  # train and validation rows of each inner split
     seed: int
-    device: str
+    wanted_device: str
     given: ExtraSubjects  # X, with class positions and people. It may have more rows than `rows`
     extra: list[ExtraRows]  # for each inner split
 
@@ -38,15 +38,16 @@ class TrainingData:
         """For a worker: under the driver's root, which is its own followed by a hash of any outside code."""
         if not root.startswith(self.root):
             raise UserError(
-                "A worker differs from the driver in its adml code or its device. Install the same adml "
-                "everywhere, and name the workers' device."
+                "A worker differs from the driver in its adml code. Install the same adml everywhere."
             )
         return replace(self, root=root)
 
     def split(self, index: int) -> Split:
         train, validation = (self.rows[part] for part in self.indices[index])
         seed = self.seed * 100 + index
-        return Split(self.preprocessor, train, validation, self.target, seed, self.device, self.extra[index])
+        return Split(
+            self.preprocessor, train, validation, self.target, seed, self.wanted_device, self.extra[index]
+        )
 
     def states(self, steps: Sequence[Step], index: int, cache: Cache) -> list[Any]:
         """The steps' states for one inner split: from `cache`, or else fitted and added to it."""

@@ -6,8 +6,10 @@ from typing import Protocol
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from adml.errors import FitError
+from adml.nn.device import side_stream
 
 Curves = dict[str, list[float]]
 
@@ -83,23 +85,22 @@ class Stepper:
         *,
         replay: bool,
     ) -> None:
-        self.loss, self.replay, self.calls = loss, replay, 0
-        lr = torch.tensor(schedule.lr, device=parameters[0].device) if replay else schedule.lr
-        self.optimiser = torch.optim.AdamW(
-            parameters, lr, weight_decay=schedule.weight_decay, fused=True, capturable=replay
-        )
+        self.parameters, self.loss, self.replay, self.calls = parameters, loss, replay, 0
+        self.lr = torch.tensor(schedule.lr, device=parameters[0].device) if replay else schedule.lr
+        self.weight_decay = schedule.weight_decay
+        # For each parameter: the running means of its gradient and of its square, and its count of steps.
+        self.state = [(torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(())) for p in parameters]
 
     def set_lr(self, lr: float) -> None:
         """A captured step reads the tensor that it was captured with."""
-        (group,) = self.optimiser.param_groups
-        group["lr"] = group["lr"].fill_(lr) if self.replay else lr
+        self.lr = self.lr.fill_(lr) if isinstance(self.lr, Tensor) else lr
 
     def __call__(self, batch: Tensor) -> Tensor:
         if not self.replay:
             return self._step(batch)
         self.calls += 1
         if self.calls <= self.WARM_UP:  # capture needs a few steps on a side stream first
-            side = torch.cuda.Stream()
+            side = side_stream()
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
                 value = self._step(batch)
@@ -114,10 +115,19 @@ class Stepper:
         return self.value
 
     def _step(self, batch: Tensor) -> Tensor:
+        """torch's AdamW as a function: its class imports the compiler, which costs each process a second."""
         value = self.loss(batch)
         value.backward()
-        self.optimiser.step()
-        self.optimiser.zero_grad()
+        used = [(p, p.grad, *state) for p, state in zip(self.parameters, self.state) if p.grad is not None]
+        parameters, gradients, means, squares, steps = map(list, zip(*used))
+        with torch.no_grad():
+            adamw(
+                parameters, gradients, means, squares, [], steps,
+                fused=True, capturable=self.replay, lr=self.lr, weight_decay=self.weight_decay,
+                beta1=0.9, beta2=0.999, eps=1e-8, amsgrad=False, maximize=False,
+            )  # fmt: skip
+        for parameter in parameters:
+            parameter.grad = None
         return value.detach()
 
 

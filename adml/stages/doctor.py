@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from adml.errors import UserError
-from adml.models.runtime import resolve_device
+from adml.nn.device import resolve_device
 from adml.serving.served import KINDS
 from adml.stages.export.card import CARD
 from adml.tracking import registry

@@ -48,6 +48,7 @@ def test_a_replayed_step_is_given_each_new_batch(monkeypatch):
     """With a stand-in for CUDA, whose graph reads the very tensor that it was captured with."""
     (model, loss), handed, replayed = line(), [], []
     monkeypatch.setattr(torch, "cuda", MagicMock())
+    monkeypatch.setattr("adml.nn.training.side_stream", MagicMock())
     torch.cuda.CUDAGraph().replay = lambda: replayed.append(handed[Stepper.WARM_UP].tolist())
     step = Stepper(
         [model.weight], lambda batch: (handed.append(batch), loss(batch))[1], Training(), replay=True

@@ -23,7 +23,7 @@ class GeneratorProduct(Sampler):
     def sample(self, fit: Fit, index: int, n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         (state,) = fit.data.states(self.steps, index, fit.cache)
         real, y = fit.data.split(index).train, np.arange(n_rows) % len(fit.classes)
-        return generator.sample_like(real, state, y, seed, fit.data.device, exact=True), y
+        return generator.sample_like(real, state, y, seed, exact=True), y
 
     def export(self, fit: Fit) -> Exported:
         state = state_of(fit.data, fit.states(self.steps[-1]))

@@ -94,7 +94,7 @@ def search(
     deadline = time.monotonic() + 60 * (budget.minutes or math.inf)
     studies = {}
     for fold in range(len(experiment.folds) + 1) if folds is None else folds:
-        settings = space.base.to_dict() | {"device": None, "n_jobs": None}  # the root has the real device
+        settings = space.base.to_dict() | {"device": None, "n_jobs": None}
         searched = [settings, space.describe(), type(objective).__name__, experiment.plan.seed]
         identity = digest(experiment.root(space.base, fold), searched, source_digest("tuning", "evaluation"))
         name = f"{experiment.cohort.name} · {label} · {experiment.fold_name(fold)} · {identity}"
