@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,9 +32,9 @@ DOWNLOADS = {  # file in the cache -> (its folder on the web, SHA-256)
 }
 
 
-def fetch(name: str) -> Path:
+def fetch(name: str, downloads: Mapping[str, tuple[str, str]] = DOWNLOADS) -> Path:
     """A pinned file, from the cache if it is there and intact."""
-    folder, checksum = DOWNLOADS[name]
+    folder, checksum = downloads[name]
     path = Path(os.environ.get("ADML_DATA") or "~/.cache/adml").expanduser() / name
     if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == checksum:
         return path
