@@ -1,66 +1,83 @@
-"""adml beside its peers on the same folds: python -m benchmarks.accuracy [COHORT ...] [--seed N]."""
+"""adml beside its peers on the same five folds: python -m benchmarks.accuracy [TABLE ...]
+
+CPU seconds are those of fitting and predicting five folds on one thread, without imports.
+"""
 
 import argparse
-import os
+import sys
 from pathlib import Path
 
-import numpy as np
-from scipy import stats
+import pandas as pd
+from joblib import Parallel, delayed
 
-from adml.data.load import load_cohort
-from adml.engine.experiment import Experiment
-from adml.engine.plan import read_plan
-from adml.engine.workers import Workers
-from adml.evaluation.calibration import slope
-from adml.evaluation.metrics import scores
-from adml.stages.train import train
-from benchmarks.accuracy.peers import all_peers
+from adml.errors import UserError
+from benchmarks.accuracy import markdown
+from benchmarks.accuracy.models import create_models, default_labels, model_results, warm_up
+from benchmarks.accuracy.peers import catalog
+from benchmarks.accuracy.peers.cache import peer_result
+from benchmarks.accuracy.tables import MOST_REPEATS, TABLES, Dataset, load
 
-
-def measure(experiment: Experiment) -> dict[str, dict]:
-    """For each model: "auc" and "log_loss" per fold, and the pooled calibration "slope"."""
-    y, folds = experiment.y, experiment.folds
-    predictions = all_peers(experiment.cohort, y, folds, "-".join(experiment.scope.values()))
-    predictions |= {r.label: [fold["p"] for fold in r.folds] for r in train(experiment, experiment.models)}
-    tested, found = np.concatenate([fold.test for fold in folds]), {}
-    for name, by_fold in predictions.items():
-        scored = [scores(y[fold.test], np.array(p), np.argmax(p, 1)) for fold, p in zip(folds, by_fold)]
-        found[name] = {metric: np.array([s[metric] for s in scored]) for metric in ("auc", "log_loss")}
-        found[name]["slope"] = slope(y[tested] == 1, np.concatenate(by_fold)[:, 1], tested).value
-    return found
+FOLDER = Path("build/accuracy")
 
 
-def half_width(by_cohort: list[np.ndarray], n_folds: int) -> float:
-    """Of a 95% interval for the mean over cohorts, with Nadeau and Bengio's variance within each."""
-    n = len(by_cohort[0])
-    variance = sum(values.var(ddof=1) * (1 / n + 1 / (n_folds - 1)) for values in by_cohort)
-    return stats.t.ppf(0.975, len(by_cohort) * (n - 1)) * np.sqrt(variance) / len(by_cohort)
+def measure(table: Dataset, models: dict, peers: list[catalog.Peer], seed: int, repeats: int) -> list[dict]:
+    """A row of scores for each model or peer in each repeat."""
+    warm_up(models)
+    rows = []
+    for repeat in range(repeats):
+        fold = table.folds(seed, repeat)
+        results = model_results(models, table, fold)
+        results |= {peer.name: peer_result(peer, table, fold, FOLDER) for peer in peers}
+        for model, result in results.items():
+            about = {"table": table.name, "model": model, "repeat": repeat}
+            rows.append(about | result.scored(table.y, fold))
+        print(f"{table.name}: repeat {repeat + 1} of {repeats} is done.", file=sys.stderr)
+    return rows
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
+    add = parser.add_argument
+    add("tables", nargs="*", default=TABLES, metavar="TABLE", help=f"by default {', '.join(TABLES)}")
+    add("--seed", type=int, default=0, help="of the folds and of adml's models")
+    add("--repeats", type=int, default=1, help="how many sets of five folds")
+    add("--models", nargs="*", default=default_labels(), help="from models.yaml; by default stack and parts")
+    add("--peers", nargs="*", default=catalog.PEERS, choices=catalog.PEERS, help="by default all")
+    add("--autogluon", metavar="PYTHON", help=f"an interpreter that has it; else it is installed in {FOLDER}")
+    add("--release", type=Path, metavar="PATH", help="another checkout of adml, whose stack is one more peer")
+    add("--jobs", type=int, default=1, help="how many tables are measured at once")
+    add("--scores", type=Path, metavar="CSV", help="also write every model's scores on every table here")
+    given = parser.parse_args()
+    if given.seed < 0 or given.jobs < 1 or not 1 <= given.repeats <= MOST_REPEATS:
+        parser.error(f"--seed must be 0 or more, --jobs 1 or more, and --repeats from 1 to {MOST_REPEATS}.")
+    if not (given.models or given.peers or given.release):
+        parser.error("There is nothing to measure. Name a model or a peer.")
+    return given
+
+
+def chosen_peers(given: argparse.Namespace) -> list[catalog.Peer]:
+    peers = [catalog.release(given.release, given.seed)] if given.release else []
+    if "autogluon" in given.peers:
+        peers.append(catalog.autogluon(given.autogluon or catalog.installed_autogluon(FOLDER / "autogluon")))
+    return peers + [catalog.scikit_learn(name) for name in catalog.SCIKIT_LEARN if name in given.peers]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cohorts", nargs="*", default=["oasis1", "csf", "darwin"])
-    parser.add_argument("--seed", type=int, default=0)
-    given = parser.parse_args()
-    plan = read_plan(Path(__file__).with_name("models.yaml"), changes={"seed": given.seed})
-    cohorts = [load_cohort(name) for name in given.cohorts]
-    (folder := Path("build/accuracy")).mkdir(parents=True, exist_ok=True)
-    os.chdir(folder)
-    with Workers() as workers:
-        found = [measure(Experiment(cohort, plan, workers)) for cohort in cohorts]
-    header = ["model", *given.cohorts, "mean AUC", "against AutoGluon", "log loss", "calibration slope"]
-    print(f"| {' | '.join(header)} |")
-    print("|---" * (len(cohorts) + 5) + "|")
-    for name in found[0]:
-        aucs = [each[name]["auc"] for each in found]
-        gaps = [each[name]["auc"] - each["AutoGluon"]["auc"] for each in found]
-        cells = [f"{values.mean():.3f}" for values in aucs]
-        cells += [f"{np.mean(aucs):.3f} ± {half_width(aucs, plan.splits.folds):.3f}"]
-        cells += [f"{np.mean(gaps):+.4f} ± {half_width(gaps, plan.splits.folds):.3f}" * (name != "AutoGluon")]
-        cells += [f"{np.mean([each[name]['log_loss'] for each in found]):.3f}"]
-        cells += [" / ".join(f"{each[name]['slope']:.2f}" for each in found)]
-        print(f"| {name} | {' | '.join(cells)} |")
+    given = arguments()
+    tables = [load(name) for name in dict.fromkeys(given.tables)]
+    models, peers = create_models(given.models, given.seed), chosen_peers(given)
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    measured = Parallel(given.jobs, batch_size=1)(
+        delayed(measure)(table, models, peers, given.seed, given.repeats) for table in tables
+    )
+    scores = pd.DataFrame([row for rows in measured for row in rows])
+    print(markdown.by_table(scores), markdown.by_model(scores), sep="\n\n")
+    if given.scores:
+        scores.to_csv(given.scores, index=False)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except UserError as error:
+        sys.exit(f"Error: {error}")

@@ -1,5 +1,4 @@
-splits: {folds: 5, repeats: 3}
-
+# The labels that --models takes, beside any method of the catalog. By default, the stack and its parts run.
 models:
   stacked_fusion:
   graph_fusion:
