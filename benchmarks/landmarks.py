@@ -1,22 +1,22 @@
-"""What going without rows costs: python -m benchmarks.landmarks TABLE.csv ...
+"""What going without rows costs: python -m benchmarks.landmarks [TABLE ...]
 
-Each table has `id`, `label`, `fold` and features.
+The tables are of the accuracy suite, by default all ten.
 """
 
 import sys
-from pathlib import Path
 
 import numpy as np
 
 from adml.evaluation.metrics import auc
-from benchmarks.answers.tables import fitted, from_file
+from benchmarks.accuracy.tables import SUITE
+from benchmarks.answers.tables import fitted, from_suite
 
 METHODS = ("stacked_fusion", "mffgcn", "weighted_svm")
 
 
 def main() -> None:
     areas: dict[tuple[str, str], list[float]] = {}
-    for table in (from_file(Path(name), halved=False) for name in sys.argv[1:]):
+    for table in (from_suite(name, halved=False) for name in sys.argv[1:] or SUITE):
         for test in (table.fold == k for k in np.unique(table.fold)):
             cache: dict = {}
             for landmarks in ("synthetic", "real"):

@@ -1,17 +1,17 @@
-"""Subjects who lack a modality, on real tables: python -m benchmarks.answers.missing [TABLE.csv ...].
+"""Subjects who lack a modality, on real tables: python -m benchmarks.answers.missing [TABLE ...].
 
-It always takes csf and oasis1. See `tables.from_file` for further tables.
+It always takes csf and oasis1. The further tables are of the accuracy suite, by default all ten.
 """
 
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
 from adml.evaluation.metrics import scores
-from benchmarks.answers.tables import METHODS, Table, built_in, complete_rows, fitted, from_file
+from benchmarks.accuracy.tables import SUITE
+from benchmarks.answers.tables import METHODS, Table, built_in, complete_rows, fitted, from_suite
 
 COMPLETE = 0.3  # of the training subjects, where the others lack a modality
 
@@ -65,7 +65,7 @@ def show(results: pd.DataFrame) -> None:
 
 
 def main() -> None:
-    tables = [built_in("csf"), built_in("oasis1"), *(from_file(Path(path)) for path in sys.argv[1:])]
+    tables = [built_in("csf"), built_in("oasis1"), *map(from_suite, sys.argv[1:] or SUITE)]
     folds = Parallel(-1)(delayed(one_fold)(table, fold) for table in tables for fold in range(5))
     pd.set_option("display.width", 200, "display.max_columns", 20)
     show(pd.DataFrame([row for rows in folds for row in rows]))

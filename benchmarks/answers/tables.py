@@ -1,7 +1,6 @@
 """Real tables in two modalities, and the models that are measured on them."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from adml.data.layout import Layout, Modality
 from adml.data.splits import outer_splits
 from adml.methods import catalog
 from adml.models.runtime import limited
+from benchmarks.accuracy.tables import load
 
 METHODS = ("stacked_fusion", "graph_fusion", "mffgcn", "logistic", "boosting")
 
@@ -36,14 +36,12 @@ def built_in(name: str) -> Table:
     return Table(name, cohort.X, pd.Index(cohort.classes).get_indexer(cohort.y), cohort.layout, fold)
 
 
-def from_file(path: Path, halved: bool = True) -> Table:
-    """A CSV file of `id`, `label`, `fold` and features. If `halved`, it has two modalities."""
-    frame = pd.read_csv(path)
-    X = frame.drop(columns=["id", "label", "fold"])
-    halves = zip(("first", "second"), np.array_split(X.columns.to_numpy(), 2))
-    layout = Layout([Modality(name, {c: [c] for c in columns}) for name, columns in halves])
-    y, fold = (pd.factorize(frame[column], sort=True)[0] for column in ("label", "fold"))
-    return Table(path.name.partition(".")[0], X, y, layout if halved else Layout.flat(X), fold)
+def from_suite(name: str, halved: bool = True) -> Table:
+    """One of the accuracy benchmark's tables, with its folds. If `halved`, it has two modalities."""
+    table = load(name)
+    halves = zip(("first", "second"), np.array_split(table.X.columns.to_numpy(), 2))
+    layout = Layout([Modality(half, {c: [c] for c in columns}) for half, columns in halves])
+    return Table(name, table.X, table.y, layout if halved else table.layout, table.folds())
 
 
 def fitted(table: Table, rows: np.ndarray, methods=METHODS, cache=None, **settings) -> dict:
