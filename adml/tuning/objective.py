@@ -27,10 +27,10 @@ class Score:
     def loss(self) -> float:
         return float(np.mean(self.blocks))
 
-    def clearly_beats(self, other: "Score") -> bool:
-        """Whether the loss is lower by more than one standard error of the paired difference."""
+    def clearly_beats(self, other: "Score", errors: float = 1) -> bool:
+        """Whether the loss is lower by more than so many standard errors of the paired difference."""
         gain = np.subtract(other.blocks, self.blocks)
-        return len(gain) > 1 and bool(gain.mean() > gain.std(ddof=1) / np.sqrt(len(gain)))
+        return len(gain) > 1 and bool(gain.mean() > errors * gain.std(ddof=1) / np.sqrt(len(gain)))
 
 
 class Objective(Protocol):

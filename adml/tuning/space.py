@@ -1,6 +1,7 @@
 """A search space: a method's own, changed by a pipeline file, and checked against the model."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +29,17 @@ class Dimension:
     distribution: BaseDistribution
     values: list[Any]  # the choices, or the two ends of a range
 
+    @property
+    def size(self) -> float:
+        """How many values it has."""
+        if isinstance(self.distribution, CategoricalDistribution):
+            return len(self.values)
+        return (
+            self.values[1] - self.values[0] + 1
+            if isinstance(self.distribution, IntDistribution)
+            else math.inf
+        )
+
     def setting(self, parameter: Any) -> Any:
         if isinstance(self.distribution, CategoricalDistribution):
             return self.values[self.distribution.choices.index(parameter)]
@@ -52,14 +64,10 @@ class Space:
         """The searched settings as the base has them."""
         return {key: value for key, value in dotted(self.base.to_dict()).items() if key in self.dimensions}
 
-    def turn(self, number: int) -> list[str]:
-        """The settings that this trial draws: one group, such as the head's, so that upstream work recurs.
-
-        The last group is the cheapest to refit, and gets two trials in three.
-        """
-        *upstream, last = dict.fromkeys(map(_group, self.dimensions))
-        cycle = [group for earlier in upstream[::-1] for group in (earlier, last, last)] or [last]
-        return [key for key in self.dimensions if _group(key) == cycle[(number - 1) % len(cycle)]]
+    def groups(self) -> dict[str, list[str]]:
+        """The searched settings of each group, such as the head, upstream first."""
+        names = dict.fromkeys(map(_group, self.dimensions))
+        return {name: [key for key in self.dimensions if _group(key) == name] for name in names}
 
     def only(self, group: str) -> "Space":
         return Space(self.base, {key: d for key, d in self.dimensions.items() if _group(key) == group})

@@ -3,7 +3,7 @@
 So a kill leaves nothing half written, and the study that resumes is the study that would have run.
 """
 
-import warnings
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
@@ -12,7 +12,9 @@ from typing import Any, Literal
 import numpy as np
 import optuna
 from optuna.trial import FrozenTrial, TrialState, create_trial
+from scipy.special import ndtr, ndtri
 
+from adml.tuning.importance import importances
 from adml.tuning.objective import Score
 from adml.tuning.space import Space
 from adml.tuning.storage import StudyStorage
@@ -20,6 +22,7 @@ from adml.tuning.storage import StudyStorage
 RANDOM_DRAWS = 4  # of a group's settings, before TPE takes over
 REDRAWS = 30  # to avoid settings that were tried; a small space of choices may have no others left
 SPLITS_BEFORE_PRUNING = 2
+FIRST_DRAWS = 2  # that every group gets, before its share of the trials follows its effect
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 
@@ -63,9 +66,8 @@ class Study:
         number, chosen = len(self.trials), self.chosen
         if number == 0:
             return Trial(0, self.space.start())
-        keys = self.space.turn(number) if chosen else list(self.space.dimensions)
-        alike = [t for t in self.trials if t.number == 0 or not chosen or self.space.turn(t.number) == keys]
-        history = self._in_memory(alike, keys)
+        keys, alike = self._turn() if chosen else (list(self.space.dimensions), self.trials[1:])
+        history = self._in_memory([self.trials[0], *alike], keys)
         for attempt in range(REDRAWS):
             seed = int(np.random.default_rng([self.seed, number, attempt]).integers(2**31))
             history.sampler = (
@@ -80,6 +82,27 @@ class Study:
             if all(settings != trial.settings for trial in self.trials):
                 break
         return Trial(number, settings)
+
+    def _turn(self) -> tuple[list[str], list[Trial]]:
+        """The group of settings to draw next, so that upstream work recurs, and the trials that drew it.
+
+        A group gets trials in proportion to how far its draws have moved the loss, up or down. On a tie
+        the last comes first, since it is the cheapest to refit.
+        """
+        turns = []
+        for keys in reversed(self.space.groups().values()):
+            drew = [
+                (trial, start)
+                for trial, start in zip(self.trials[1:], self.choices())
+                if start and any(trial.settings.get(key) != start.settings.get(key) for key in keys)
+            ]
+            moved = sum(
+                abs(t.scores[-1].loss - start.scores[len(t.scores) - 1].loss) for t, start in drew if t.scores
+            )
+            claim = (-min(len(drew), FIRST_DRAWS), (moved + 1e-9) / max(len(drew), 1) ** 2)
+            used_up = len(drew) >= math.prod(self.space.dimensions[key].size for key in keys) - 1
+            turns.append(((not used_up, claim), keys, [trial for trial, _ in drew]))
+        return max(turns, key=lambda turn: turn[0])[1:]
 
     def should_prune(self, trial: Trial) -> bool:
         """Whether the choice so far did clearly better on the same inner splits."""
@@ -120,13 +143,10 @@ class Study:
         return longest
 
     def importances(self) -> dict[str, float]:
-        """Each setting's share in the differences between complete trials; empty with fewer than three."""
-        complete = [trial for trial in self.trials if trial.state == "complete"]
-        if len(complete) < 3:
-            return {}
-        with warnings.catch_warnings(action="ignore"):
-            shares = optuna.importance.get_param_importances(self._in_memory(complete, self.space.dimensions))
-        return {key: float(share) for key, share in shares.items()}
+        """Of the settings that clearly matter. Trials are compared on the inner splits that all have run."""
+        scored = [trial for trial in self.trials if trial.state != "failed"]
+        last = min((len(trial.scores) for trial in scored), default=0) - 1
+        return importances(self.space, [(trial.settings, trial.scores[last].loss) for trial in scored])
 
     def _in_memory(self, trials: Sequence[Trial], keys: Iterable[str]) -> optuna.Study:
         study = optuna.create_study(direction="minimize")
@@ -157,10 +177,18 @@ class Study:
 
 
 def _choice(trials: Sequence[Trial]) -> Trial | None:
-    """The best of the trials that beat the first by more than noise would, or else the first."""
+    """The best of the trials that beat the first by more than noise would, or else the first.
+
+    The more trials, the likelier a lucky one. So the first needs one standard error, and the nth so many
+    that luck would get it there an nth as often.
+    """
     complete = [trial for trial in trials if trial.state == "complete"]
     if complete and (first := complete[0]).number == 0:
-        complete = [t for t in complete if t.scores[-1].clearly_beats(first.scores[-1])] or [first]
+        complete = [
+            t
+            for t in complete[1:]
+            if t.scores[-1].clearly_beats(first.scores[-1], -ndtri(ndtr(-1) / t.number))
+        ] or [first]
     return min(complete, key=lambda trial: trial.scores[-1].loss, default=None)
 
 

@@ -104,8 +104,8 @@ def test_each_fold_is_scored_with_its_own_choice_and_nothing_is_refitted(fusion)
 def test_trials_reuse_upstream_steps_and_only_the_choice_is_stored(fusion):
     experiment, _, _, fits, _ = fusion
     first = [fit for fit in fits if fit.split == 0 and len(fit.train.y) == 80]
-    assert [len(fit.fitted) for fit in first] == [3, 2, 1, 1]  # defaults, encoders, head, head
-    assert [len(fit.known) for fit in first] == [0, 1, 1, 1]
+    assert [len(fit.fitted) for fit in first] == [3, 1, 2, 3]  # defaults, head, encoders, generator
+    assert [len(fit.known) for fit in first] == [0, 1, 1, 0]
     heads = [list(fit.fitted)[-1] for fit in first]
     assert sum(any(experiment.store.database.parent.rglob(f"head-{key}.*")) for key in heads) == 1
 
@@ -123,7 +123,7 @@ def test_trials_are_child_runs_and_no_search_value_reads_as_performance(fusion):
     assert [run.data.metrics.get("search_loss") for run in trials] == [t.loss for t in choices[0].trials]
     study = experiment.runs.get(choices[0].run_id)
     names = [*study.metrics, *(name for run in trials for name in run.data.metrics)]
-    assert any(name.startswith("importance/") for name in names)
+    assert not any(name.startswith("importance/") for name in names)  # four trials can show none
     assert not [name for name in names for metric in HIGHER_IS_BETTER if metric in name]
 
 

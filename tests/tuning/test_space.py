@@ -59,9 +59,3 @@ def test_a_bad_space_is_refused_by_name(changes, message):
 def test_settings_that_the_model_does_not_use_are_not_searched():
     space = space_for(create("graph_fusion", {"encoder": {"rows": "real"}}))
     assert {key.partition(".")[0] for key in space.dimensions} == {"encoder", "head"}
-
-
-def test_each_trial_draws_one_group_and_mostly_the_cheapest():
-    space = space_for(create("graph_fusion"))
-    turns = [{key.partition(".")[0] for key in space.turn(number)} for number in range(1, 7)]
-    assert turns == [{"encoder"}, {"head"}, {"head"}, {"generator"}, {"head"}, {"head"}]

@@ -5,6 +5,7 @@ import optuna
 import pytest
 
 from adml.methods.catalog import create
+from adml.models.keys import digest
 from adml.tuning.objective import Score
 from adml.tuning.space import space_for
 from adml.tuning.storage import StudyStorage
@@ -80,10 +81,59 @@ def test_only_a_clear_loss_on_two_splits_prunes(storage):
     assert study.should_prune(ended(1, 0.1 + NOISE, 0.6 + NOISE))
 
 
-def test_importance_goes_to_the_setting_that_matters(storage):
-    space = space_for(create("svm"), {"learner.C": [[1], [2], [3]]})
-    importances = advance(Study(storage, "importance", space, 0), 25).importances()
-    assert max(importances, key=importances.get) == "learner.gamma"
+def simulated(storage, space, seed, n, loss):
+    """A study in memory, whose trials' losses are a function of their settings."""
+    study = Study(storage, "simulated", space, seed)
+    for _ in range(n):
+        trial = study.ask()
+        study.trials.append(replace(trial, state="complete", scores=[Score([loss(trial.settings)] * 2)]))
+    return study
+
+
+def luck(settings):
+    return int(digest(settings), 16) % 1000 / 1000
+
+
+def test_a_later_trial_needs_a_clearer_gain(storage):
+    study, modest = Study(storage, "later", SPACE, 0), 0.465 + NOISE  # by 1.5 standard errors
+    study.trials = [ended(0, np.full(20, 0.5)), ended(20, modest)]
+    assert study.chosen.number == 0
+    study.trials[1] = ended(1, modest)
+    assert study.chosen.number == 1
+
+
+def test_trials_go_to_the_group_that_moves_the_loss(storage):
+    space = space_for(create("graph_fusion"))
+    study = simulated(storage, space, 0, 24, lambda settings: settings["encoder.lr"])
+    generator, encoder, head = (
+        len({trial.settings[f"{group}.lr"] for trial in study.trials[1:]} - {space.start()[f"{group}.lr"]})
+        for group in space.groups()
+    )
+    assert (generator, head) == (2, 2) and encoder >= 15
+
+
+def test_a_group_whose_choices_are_used_up_gets_no_more_trials(storage):
+    space = space_for(create("svm"), {"preprocessing.unskew": [True, False]})
+    study = simulated(storage, space, 0, 10, lambda settings: 1 - settings["preprocessing.unskew"])
+    assert len({trial.settings["learner.gamma"] for trial in study.trials}) == 9
+
+
+def test_only_a_setting_that_matters_is_called_important(storage):
+    space = space_for(create("boosting"))
+
+    def loss(settings):
+        return np.log(settings["learner.lr"]) + 0.3 * luck(settings)
+
+    short, long = (
+        [list(simulated(storage, space, seed, n, loss).importances()) for seed in range(8)] for n in (12, 30)
+    )
+    assert all(named[:1] in ([], ["learner.lr"]) for named in short)
+    assert all(named[:1] == ["learner.lr"] for named in long)
+
+
+def test_where_the_loss_is_luck_importances_are_seldom_given(storage):
+    studies = [simulated(storage, space_for(create("mffgcn")), seed, 20, luck) for seed in range(12)]
+    assert sum(bool(study.importances()) for study in studies) <= 2
 
 
 def test_a_trial_added_by_hand_is_passed_over(storage):
