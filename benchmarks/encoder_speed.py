@@ -1,7 +1,8 @@
-"""The encoder's training step at the paper's size, beside PyG's TransformerConv, on one thread or one GPU."""
+"""The encoder's training step at the paper's size, beside two usual ways to write it, on one thread."""
 
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -17,6 +18,7 @@ from adml.models.runtime import limited
 from adml.process import collect_less
 
 BATCH = 32
+LAYERS = [(64, 4), (64, 4), (32, 1)]  # the width and the heads of each
 PAPER = encoders.Encoder().updated(
     {"node_identity": False, "layers": 3, "heads": 4, "width": 64, "embedding": 32, "pooling": "max"}
     | {"dropout": 0.3, "batch_size": BATCH, "lr": 2e-3, "weight_decay": 0, "anneal": False}
@@ -34,8 +36,8 @@ def paper_graphs() -> list[dict]:
     ]
 
 
-class Peer(nn.Module):
-    """Equations 1-6 in PyG. The batched graph is built once, so no data loader is timed."""
+class InPyG(nn.Module):
+    """Equations 1-6 by TransformerConv. The batched graph is built once, so no data loader is timed."""
 
     def __init__(self, graph: dict) -> None:
         super().__init__()
@@ -43,9 +45,9 @@ class Peer(nn.Module):
         edges = torch.from_numpy(np.hstack([graph["edges"], np.tile(np.arange(n), (2, 1))]))
         self.register_buffer("edges", torch.cat([edges + n * i for i in range(BATCH)], dim=1))
         self.register_buffer("batch", torch.arange(BATCH).repeat_interleave(n))
-        sizes = [(self.d_in, 64, 4), (64, 64, 4), (64, 32, 1)]
-        self.convs = nn.ModuleList(TransformerConv(a, b, heads, root_weight=False) for a, b, heads in sizes)
-        self.outs = nn.ModuleList(nn.Linear(b * heads, b) for _, b, heads in sizes)
+        sizes = zip([self.d_in, 64, 64], LAYERS)
+        self.convs = nn.ModuleList(TransformerConv(a, b, heads, root_weight=False) for a, (b, heads) in sizes)
+        self.outs = nn.ModuleList(nn.Linear(b * heads, b) for b, heads in LAYERS)
         self.classify = nn.Linear(32, 2)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -55,13 +57,38 @@ class Peer(nn.Module):
         return self.classify(global_max_pool(h, self.batch, BATCH))
 
 
+class DenseAttention(nn.Module):
+    """Equations 1-6 by torch's fused attention over all nodes, with the graph as its mask."""
+
+    def __init__(self, graph: dict) -> None:
+        super().__init__()
+        n, self.d_in = graph["features"].shape
+        self.register_buffer("mask", torch.eye(n, dtype=torch.bool))
+        self.mask[graph["edges"][1], graph["edges"][0]] = True
+        sizes = zip([self.d_in, 64, 64], LAYERS)
+        self.ins = nn.ModuleList(nn.Linear(a, 3 * b * heads) for a, (b, heads) in sizes)
+        self.outs = nn.ModuleList(nn.Linear(b * heads, b) for b, heads in LAYERS)
+        self.classify = nn.Linear(32, 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        h = x.view(BATCH, -1, self.d_in)
+        for project, out, (d, heads) in zip(self.ins, self.outs, LAYERS):
+            q, k, v = project(h).view(BATCH, -1, 3, heads, d).permute(2, 0, 3, 1, 4)
+            mixed = nn.functional.scaled_dot_product_attention(q, k, v, self.mask)
+            h = nn.functional.dropout(out(mixed.transpose(1, 2).flatten(2)).relu(), 0.3)
+        return self.classify(h.amax(1))
+
+
+PEERS = {"PyG": InPyG, "dense attention": DenseAttention}
+
+
 def rows(graph: dict, steps: int, device: str) -> tuple[Tensor, Tensor]:
     X = torch.randn(steps * BATCH, graph["features"].size, device=device)
     return X, nn.functional.one_hot((X[:, 0] > 0).long(), 2).float()
 
 
-def peer(graph: dict, steps: int, precision: str, device: str = "cpu") -> Callable[[], object]:
-    model, (X, y) = Peer(graph).to(device), rows(graph, steps, device)
+def peer(name: str, graph: dict, steps: int, precision: str, device: str = "cpu") -> Callable[[], object]:
+    model, (X, y) = PEERS[name](graph).to(device), rows(graph, steps, device)
     optimiser = torch.optim.Adam(model.parameters(), 2e-3, fused=True)
 
     def epoch() -> float:
@@ -99,23 +126,22 @@ def step_ms(make: Callable, steps: int, precision: str) -> list[float]:
 
 def main() -> None:
     collect_less()  # for the peers too, which would otherwise lose much of their time to page faults
-    print("| training step, batch 32 | 62 nodes, ms | 170 nodes, ms | together | against PyG fp32 |")
+    print("| training step, batch 32 | atlas, ms | cliques, ms | adml's lead: atlas | cliques |")
     print("|---|---|---|---|---|")
     with limited(1):
-        times = {
-            f"{name}, {precision}": step_ms(make, steps, precision)
-            for name, make, steps in (("PyG", peer, 4), ("adml", ours, 40))
-            for precision in ("fp32", "bf16")
-        }
+        own = {precision: step_ms(ours, 40, precision) for precision in ("fp32", "bf16")}
+        for precision, (atlas_ms, cliques_ms) in own.items():
+            print(f"| adml, {precision} | {atlas_ms:.1f} | {cliques_ms:.1f} | | |")
+            for name in PEERS:
+                a, b = step_ms(partial(peer, name), 4, precision)
+                leads = f"{a / atlas_ms:.1f}x | {b / cliques_ms:.1f}x"
+                print(f"| {name}, {precision} | {a:.1f} | {b:.1f} | {leads} |")
         square = torch.randn(1024, 1024)
         peak = 2 * 1024**3 / best_seconds(lambda: square @ square, 10)
         with FlopCounterMode(display=False) as counter:
-            for graph in paper_graphs():
-                ours(graph, 1, "fp32")()
-    for name, (a, b) in times.items():
-        print(f"| {name} | {a:.1f} | {b:.1f} | {a + b:.1f} | {sum(times['PyG, fp32']) / (a + b):.1f}x |")
-    reached = counter.get_total_flops() / sum(times["adml, fp32"]) * 1000
-    print(f"\nfp32: {reached / 1e9:.0f} GFLOP/s, {reached / peak:.0%} of a large matmul's {peak / 1e9:.0f}.")
+            ours(paper_graphs()[0], 1, "fp32")()
+    floor = 1000 * counter.get_total_flops() / peak
+    print(f"\nAt a large matmul's {peak / 1e9:.0f} GFLOP/s, the atlas step's products take {floor:.1f} ms.")
 
 
 if __name__ == "__main__":

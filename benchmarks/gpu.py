@@ -22,13 +22,15 @@ STUDIES = {
 def main(device: str = "cuda", epochs: int = EPOCHS, steps: int = STEPS) -> None:
     if device == "cuda" and not torch.cuda.is_available():
         sys.exit("torch finds no GPU.")
-    subprocess.run([sys.executable, "-m", "pytest", "-q", "tests/nn/test_training.py"], check=True)
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "tests/nn"], check=True)
     start = time.perf_counter()
     for graph in paper_graphs() * FOLDS:
         ours(graph, steps, "fp32", device, epochs)()
     seconds = time.perf_counter() - start
     theirs = (
-        FOLDS * epochs * sum(best_seconds(peer(graph, steps, "fp32", device)) for graph in paper_graphs())
+        FOLDS
+        * epochs
+        * sum(best_seconds(peer("PyG", graph, steps, "fp32", device)) for graph in paper_graphs())
     )
     print(
         f"The paper's pretraining: {seconds:.0f} s. PyG, scaled up from one epoch: {theirs:.0f} s.",

@@ -24,6 +24,11 @@ from adml.process import collect_less
 
 SMALL, LARGE, REGIONS = 1292, 12920, 116  # the paper's cohort, ten times that, and its atlas
 COUNTS = (10, 20, 40, 80, 160)
+PYG_WAYS = {  # whether a branch's graph is a sparse matrix
+    "edge lists": lambda branch: False,
+    "sparse matrices": lambda branch: True,
+    "a matrix for the fixed graph": lambda branch: branch.reach is None,
+}
 
 
 def simulated(n: int) -> tuple[np.ndarray, np.ndarray]:
@@ -44,11 +49,12 @@ def seconds(work: Callable[[], object]) -> float:
 class PyGBranch(nn.Module):
     """The same branch and weights, through GCNConv. A fixed graph is normalised only once."""
 
-    def __init__(self, branch: Branch) -> None:
+    def __init__(self, branch: Branch, sparse: bool) -> None:
+        """It is given its graph as a list of edges or, if `sparse`, as a matrix."""
         from torch_geometric.nn import GCNConv
 
         super().__init__()
-        self.branch, self.layers, self.edge_index = branch, nn.ModuleList(), None
+        self.branch, self.layers, self.edge_index, self.sparse = branch, nn.ModuleList(), None, sparse
         for layer, bias in zip(branch.layers, branch.biases):
             conv = GCNConv(layer.in_features, layer.out_features, cached=branch.reach is None)
             conv.lin.weight, conv.bias = layer.weight, bias
@@ -63,13 +69,19 @@ class PyGBranch(nn.Module):
             u = x @ self.branch.metric / self.branch.reach
             gap = u.index_select(0, receivers) - u.index_select(0, senders)
             weight = torch.exp(-gap.square().sum(1) / 2)
+        if self.sparse:
+            values = x.new_ones(len(senders)) if weight is None else weight
+            edge_index, weight = (
+                torch.sparse_csr_tensor(edges.offsets.long(), senders, values, edges.shape),
+                None,
+            )
         for layer in self.layers:
             x = layer(x, edge_index, weight).relu()
         return x, None
 
 
-def epochs(n: int) -> tuple[float, float]:
-    """Median seconds of one full-batch step of all three branches: ours, PyG's."""
+def epochs(n: int) -> list[float]:
+    """Median seconds of one full-batch step of all three branches: ours, then PyG's in each of `PYG_WAYS`."""
     X, y = simulated(n)
     labels, shape = torch.as_tensor(y), Maps()
     settings = Network(degree=20, root=False, dropout=0.0)
@@ -77,9 +89,10 @@ def epochs(n: int) -> tuple[float, float]:
     views = Views(X, maps, settings)
     inputs = views.own()
     ours = build_network(settings, views.shapes(), 3)
-    theirs = deepcopy(ours)
-    theirs.branches = nn.ModuleList(map(PyGBranch, theirs.branches))
-    torch.testing.assert_close(ours(inputs).logits, theirs(inputs).logits, atol=1e-4, rtol=1e-4)
+    peers = [deepcopy(ours) for _ in PYG_WAYS]
+    for theirs, is_sparse in zip(peers, PYG_WAYS.values()):
+        theirs.branches = nn.ModuleList(PyGBranch(branch, is_sparse(branch)) for branch in theirs.branches)
+        torch.testing.assert_close(ours(inputs).logits, theirs(inputs).logits, atol=1e-4, rtol=1e-4)
 
     def timer(network: nn.Module) -> Callable[[], float]:
         def loss(_: Tensor) -> Tensor:
@@ -88,10 +101,9 @@ def epochs(n: int) -> tuple[float, float]:
         step = Stepper(list(network.parameters()), loss, settings, replay=False)
         return lambda: seconds(lambda: [step(labels) for _ in range(5)]) / 5
 
-    # Each side runs five epochs in a row, as training does, and then the other has its turn.
-    timers = [timer(ours), timer(theirs)]
-    first, second = zip(*([time_it() for time_it in timers] for _ in range(3 + 30_000 // n)))
-    return median(first), median(second)
+    # Each side runs five epochs in a row, as training does, and then the next has its turn.
+    timers = list(map(timer, [ours, *peers]))
+    return list(map(median, zip(*([time_it() for time_it in timers] for _ in range(3 + 15_000 // n)))))
 
 
 def diffusion_maps() -> tuple[float, float]:
@@ -122,15 +134,18 @@ def main() -> None:
     collect_less()  # for the peers too, which would otherwise lose much of their time to page faults
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
         (small_seconds, _), (large_seconds, peak) = fresh.map(unbagged_fit, (SMALL, LARGE))
-    print("| simulated subjects, one thread | adml | peer | ratio | target |\n|---|---|---|---|---|")
+    print("| simulated subjects, one thread | adml | peer | ratio |\n|---|---|---|---|")
     with limited(1), seeded(0):
-        for n, target in ((SMALL, 3), (LARGE, 6)):
-            a, b = epochs(n)
-            print(f"| epoch, {n:,} | {1e3 * a:.1f} ms | PyG {1e3 * b:.1f} ms | {b / a:.1f}x | {target}x |")
+        for n in (SMALL, LARGE):
+            a, *theirs = epochs(n)
+            for way, b in zip(PYG_WAYS, theirs):
+                print(
+                    f"| epoch, {n:,} | {1e3 * a:.1f} ms | PyG with {way}, {1e3 * b:.1f} ms | {b / a:.1f}x |"
+                )
         a, b = diffusion_maps()
-    print(f"| five diffusion maps, {LARGE:,} | {a:.1f} s | pyDiffMap {b:.1f} s | {b / a:.1f}x | 3x |")
-    print(f"| unbagged fit, {SMALL:,} | {small_seconds:.1f} s | | | at most 10 s |")
-    print(f"| unbagged fit, {LARGE:,} | {large_seconds:.1f} s, peak {peak:.2f} GB | | | at most 2 GB |")
+    print(f"| five diffusion maps, {LARGE:,} | {a:.1f} s | pyDiffMap {b:.1f} s | {b / a:.1f}x |")
+    print(f"| unbagged fit, {SMALL:,} | {small_seconds:.1f} s | | |")
+    print(f"| unbagged fit, {LARGE:,} | {large_seconds:.1f} s, peak {peak:.2f} GB | | |")
 
 
 if __name__ == "__main__":
