@@ -8,7 +8,7 @@ settings:
   # The paper has the regions alone. In ADNI's and NACC's files, `clinical` is all else that adml reads.
   drop: ["clinical?", "demographics?", "mmse?", "cognition?", "apoe?"]
   bagging: {splits: 1, share: 0.125}
-  preprocessing: {clip: null}
+  preprocessing: {clip: null, unskew: false, censored: false}
   calibrate: false
   decide: likeliest
   missing: impute

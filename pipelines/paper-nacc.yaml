@@ -4,7 +4,7 @@ splits: {kind: kfold, folds: 5}
 table: [auc, accuracy, sensitivity, specificity]
 
 settings:
-  preprocessing: {imputation: knn, per_subject: true, clip: null}
+  preprocessing: {imputation: knn, per_subject: true, clip: null, unskew: false, censored: false}
   bagging: {splits: 1, share: 0.2}
   calibrate: false
   decide: likeliest
@@ -31,6 +31,7 @@ models:
     encoder:
       samples: 4000
       labels: own
+      curves: false
       node_identity: false
       layers: 3
       heads: 4

@@ -9,11 +9,13 @@ from adml.data.building.ranges import rounded_ends
 from adml.data.reading.cells import fold
 from adml.methods.synthetic.copula import independent
 from adml.methods.synthetic.marginals import FAR
+from adml.models.preprocessing import skew
 from adml.models.preprocessing.preprocessor import Preprocessor
 from adml.models.preprocessing.ranges import Ranges
 from adml.models.state import State
 
 _WITH_LANDMARKS = ("mffgcn", "dm_gcn", "gcn", "gat", "dirgnn", "svm", "weighted_svm", "stacked_fusion")
+_PREPROCESSING = {"unskew": False, "censored": False}
 _DENOISER = {"gated": False, "span": 1.0, "epoch_rows": None}
 
 
@@ -21,7 +23,9 @@ def from_format_1(stored: State) -> Any:
     """Its recipe has no decimal marks and no ends. The model's means and spreads give the columns' sizes."""
     recipe, model = json.loads(stored["recipe"]), stored["model"]
     preprocessor, numbers = Preprocessor(model.get("state", model)["table"]), recipe.get("numbers", [])
-    preprocessor.state |= {"reach": np.inf, "covariates": {}, "rare": []}
+    preprocessor.state |= {"reach": np.inf, "covariates": {}, "rare": [], "skew": skew.symmetric()}
+    preprocessor.state["blank_shift"] = np.zeros(len(preprocessor.source))
+    preprocessor.state["settings"] |= _PREPROCESSING
     preprocessor.state["unused"] = np.zeros(len(preprocessor.columns), bool)
     stored["cohort"]["header"] = preprocessor.columns
     if stored["kind"] == "generator":
@@ -57,7 +61,8 @@ def from_format_1(stored: State) -> Any:
 def _settings_from_format_1(method: str, settings: State) -> State:
     """Every model just filled blanks in, and its landmarks were real."""
     settings = settings | {"missing": "impute"} | ({"landmarks": "real"} if method in _WITH_LANDMARKS else {})
-    return settings | ({"generator": settings["generator"] | _DENOISER} if "generator" in settings else {})
+    added = {"preprocessing": _PREPROCESSING, "generator": _DENOISER, "encoder": {"curves": False}}
+    return settings | {group: settings[group] | added[group] for group in added if group in settings}
 
 
 def _generator_from_format_1(member: State) -> State:

@@ -168,7 +168,7 @@ class TabularDiffusion(Estimator):
         return rows[self.columns_], self.classes_[labels]
 
     def _likely_classes(self, raw: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        fitted, known = self._population()["classifier"], ~np.isnan(raw)[:, self.preprocessor_.source]
+        fitted, known = self._population()["classifier"], self.preprocessor_.known_features(raw)
         logits = sketch.read(fitted["sketch"], self.preprocessor_.transform(raw), known).logits
         p = softmax(np.log(self._population()["shares"]) + tempered(logits, fitted["slope"], known), axis=1)
         return (p.cumsum(1)[:, :-1] < rng.random((len(p), 1))).sum(1)

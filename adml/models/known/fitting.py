@@ -56,7 +56,7 @@ def fit_knowledge(
 
 
 def _known(data: TrainingData, rows: Rows) -> np.ndarray:
-    return ~np.isnan(rows.raw)[:, data.preprocessor.source]
+    return data.preprocessor.known_features(rows.raw)
 
 
 def fit_sketch(data: TrainingData, *, calibrated: bool = True) -> tuple[Blanks, list[tuple[Sketch, Rows]]]:

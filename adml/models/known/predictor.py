@@ -80,7 +80,7 @@ class Predictor:
         assert self.knowledge
         variance, cuts = np.empty(len(raw)), np.empty((len(raw), self.target.n_outputs))
         for pattern, rows, inside in self._by_pattern(raw):
-            known, kept = inside & ~np.isnan(raw[rows])[:, self.preprocessor.source], np.ones(len(rows))
+            known, kept = inside & self.preprocessor.known_features(raw[rows]), np.ones(len(rows))
             if len(some := np.flatnonzero((known != inside).any(1))):
                 kept[some] = blanks.kept_share(self.knowledge["blanks"]["sketch"], inside[some], known[some])
             variance[rows] = pattern["unseen"] + (1 - kept) * pattern["spread"]
@@ -106,7 +106,7 @@ class Predictor:
         for pattern, rows, inside in self._by_pattern(raw):
             own = self._own(X[rows]) if pattern is self.knowledge["patterns"][0] else None
             evidence = [self._evidence(modality, X[rows]) for modality in pattern["modalities"]]
-            known = inside & (~np.isnan(raw[rows])[:, self.preprocessor.source] | fitted["learned"])
+            known = inside & (self.preprocessor.known_features(raw[rows]) | fitted["learned"])
             logits[:, rows] = blanks.corrected(
                 fitted, patterns.weighed(pattern, own, evidence), X[rows], inside, known
             )

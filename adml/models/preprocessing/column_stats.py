@@ -22,6 +22,12 @@ def medians(matrix: np.ndarray) -> np.ndarray:
     return (_at(ordered, last // 2) + _at(ordered, (last + 1) // 2)) / 2
 
 
+def quantiles(matrix: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The known values at these shares of each column, (columns, shares)."""
+    ordered, last = _sorted(matrix)
+    return np.take_along_axis(ordered, ((last[:, None] + 1) * shares).astype(int), 1)
+
+
 def winsorised(matrix: np.ndarray) -> np.ndarray:
     """Pull in wild values, so that they cannot distort a mean or a spread."""
     ordered, last = _sorted(matrix)

@@ -24,7 +24,8 @@ from adml.data.plausible import reach
 from adml.data.reading.cells import DASHES, dash_is_an_answer, spelling, to_text, words
 from adml.data.reading.numbers import limits_collide, numeric_columns, parse, to_numbers
 from adml.errors import UserError, did_you_mean
-from adml.models.preprocessing import column_stats, combat
+from adml.evaluation.subgroups import one_per_person
+from adml.models.preprocessing import censoring, column_stats, combat, skew
 from adml.models.preprocessing.ranges import Ranges
 from adml.models.settings import Positive, Settings, configurable
 from adml.models.state import State
@@ -44,6 +45,10 @@ class Preprocessing(Settings):
     # Departs from the paper: no single value, however wild, can dominate a fit. In standard deviations.
     clip: Positive | None = 4.0
     combat: bool = False
+    # Departs from the papers: a skewed column's few large values would outweigh all its others.
+    unskew: bool = True
+    # Departs from the papers: a blank may stand for a value that was too low or too high to measure.
+    censored: bool = True
 
     def in_words(self) -> str:
         harmonised = (
@@ -53,9 +58,14 @@ class Preprocessing(Settings):
         within = "Regions were standardised within each subject. " * self.per_subject
         clipped = f" and clipped at {self.clip:g} standard deviations" if self.clip else ""
         filled = {"median": "the training median", "knn": "the mean of the 5 nearest training subjects"}
+        unskewed = "Clearly skewed columns had a Yeo-Johnson transformation. " * self.unskew
+        censored = (
+            " Where the other columns showed that a column's blanks stood for low or high values, they were "
+            "filled at that level."
+        ) * (self.censored and self.imputation == "median")
         return (
-            f"{harmonised}{within}Categories became indicators, numbers were standardised{clipped}, and "
-            f"blanks were filled with {filled[self.imputation]}."
+            f"{harmonised}{within}{unskewed}Categories became indicators, numbers were standardised"
+            f"{clipped}, and blanks were filled with {filled[self.imputation]}.{censored}"
         )
 
 
@@ -72,7 +82,9 @@ class PreprocessorState(TypedDict, total=False):
     combat: State  # where the settings ask for it
     usual: np.ndarray  # each column's mean and spread, (2, columns)
     ranges: dict[str, np.ndarray]
-    fill: np.ndarray  # this and the next two are by feature
+    skew: skew.Skew
+    fill: np.ndarray  # this and the next three are by feature
+    blank_shift: np.ndarray  # in standard deviations, for a row that has some of the modality
     centre: np.ndarray
     gain: np.ndarray
     donors: np.ndarray  # the training rows, for kNN imputation
@@ -128,18 +140,34 @@ class Preprocessor:
         bounded = column_stats.winsorised(raw)
         state["usual"] = column_stats.moments(bounded)
         state["ranges"] = vars(Ranges.of(raw, people, ~preprocessor.is_text, clinical))
-        wide = preprocessor._widen(bounded)
+        preprocessor._fit_features(raw, bounded, people)
+        return preprocessor
+
+    def _fit_features(self, raw: np.ndarray, bounded: np.ndarray, people: np.ndarray) -> None:
+        """Learn the way from the raw matrix to the model matrix. `bounded` has its wild values pulled in."""
+        state, settings, is_text = self.state, self.settings, self.is_text[self.source]
+        wide = self._widen(bounded)
         wide = column_stats.winsorised(wide) if settings.per_subject else wide
+        each = crowds.one_value_each(wide, people)
+        middles = crowds.middles(each)
+        state["skew"] = skew.fit(each, middles) if settings.unskew else skew.symmetric()
+        wide = skew.unskewed(wide, state["skew"])
         centre, spread = np.nan_to_num(column_stats.moments(wide))
-        middles = crowds.middles(crowds.one_value_each(wide, people))
-        # An indicator's mean is the neutral stand-in for a blank; a skewed number's is not.
-        fill = np.where(preprocessor.is_text[preprocessor.source], centre, middles)
         varies = spread > 1e-12 * np.abs(centre)
         gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
-        state |= {"fill": np.nan_to_num(fill), "centre": centre, "gain": gain}
+        # An indicator's mean is the neutral stand-in for a blank; a skewed number's is not.
+        state |= {"fill": np.nan_to_num(np.where(is_text, centre, middles)), "centre": centre, "gain": gain}
+        state["blank_shift"] = np.zeros(len(centre))
         if settings.imputation == "knn":
             state["donors"] = ((wide - centre) * gain).astype(np.float32)
-        return preprocessor
+        elif settings.censored:
+            first = one_per_person(people)
+            shifts = censoring.blank_shifts((wide[first] - centre) * gain, self._asked(raw[first]))
+            state["blank_shift"] = np.where(is_text, 0, shifts)
+
+    def _asked(self, raw: np.ndarray) -> np.ndarray:
+        """(rows, features): those of the modalities that a row has."""
+        return self.modalities_in(raw)[:, self.modality_of[self.source]]
 
     @property
     def inputs(self) -> list[str]:
@@ -210,15 +238,18 @@ class Preprocessor:
 
     def transform(self, raw: np.ndarray) -> np.ndarray:
         """The model matrix, (rows, features), float32 and complete."""
-        centre, gain = self.state["centre"], self.state["gain"]
+        centre, gain, shift = self.state["centre"], self.state["gain"], self.state["blank_shift"]
         limit = self.settings.clip or 1e4
         fill, X = (self.state["fill"] - centre) * gain, np.empty((len(raw), len(centre)), np.float32)
         size = max(64, CACHED_CELLS // len(centre))
         for start in range(0, len(raw), size):
-            scaled = np.clip((self._widen(raw[start : start + size]) - centre) * gain, -limit, limit)
+            rows = raw[start : start + size]
+            wide = skew.unskewed(self._widen(rows), self.state["skew"])
+            scaled = np.clip((wide - centre) * gain, -limit, limit)
             if self.holds_rows:
                 scaled = self._imputer.transform(scaled)
-            X[start : start + size] = np.where(np.isnan(scaled), fill, scaled)
+            filled = fill + shift * self._asked(rows) if shift.any() else fill
+            X[start : start + size] = np.where(np.isnan(scaled), filled, scaled)
         return X
 
     def decode(self, raw: np.ndarray) -> pd.DataFrame:
@@ -236,6 +267,10 @@ class Preprocessor:
         """Each column's position among the layout's modalities."""
         modalities = self.layout.modalities
         return np.repeat(np.arange(len(modalities)), [len(modality.columns) for modality in modalities])
+
+    def known_features(self, raw: np.ndarray) -> np.ndarray:
+        """(rows, features): those that are not filled in."""
+        return ~np.isnan(raw)[:, self.source]
 
     def modalities_in(self, raw: np.ndarray) -> np.ndarray:
         """(rows, modalities): those in which a row has any value."""
