@@ -30,6 +30,7 @@ CATALOG = {
     "svm": "adml.methods.baselines.svm:SVMClassifier",
     "weighted_svm": "adml.methods.baselines.svm:WeightedSVMClassifier",
     "logistic": "adml.methods.baselines.linear:LogisticClassifier",
+    "additive": "adml.methods.baselines.additive:AdditiveClassifier",
     "boosting": "adml.methods.baselines.forests:BoostingClassifier",
     "extra_trees": "adml.methods.baselines.forests:ExtraTreesClassifier",
     "majority": "adml.methods.baselines.linear:MajorityClassifier",

@@ -35,7 +35,15 @@ class StackedFusionClassifier(FusionClassifier, LandmarkClassifier):
     >>> model = StackedFusionClassifier().set_params(methods=["logistic", "boosting"]).fit(X, y)
     """
 
-    methods: Sequence[str] = ("graph_fusion", "mffgcn", "logistic", "weighted_svm", "boosting", "extra_trees")
+    methods: Sequence[str] = (
+        "graph_fusion",
+        "mffgcn",
+        "logistic",
+        "weighted_svm",
+        "boosting",
+        "extra_trees",
+        "additive",
+    )
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)  # method -> changes to its defaults
 
     about = (

@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+STEPS, STEP_GAP = 5, 0.6  # of `smooth_steps`; in standard deviations
+
 
 class Dropout(nn.Module):
     """Dropout with its mask cut from random bytes, since Bernoulli draws are slow on a CPU.
@@ -65,6 +67,12 @@ class NodeEmbedding(nn.Module):
         if x.shape[-1] == 1:
             return torch.addcmul(self.bias, x, weight[:, 0])
         return torch.baddbmm(self.bias[:, None], x.transpose(0, 1), weight).transpose(0, 1).contiguous()
+
+
+def smooth_steps(x: Tensor, steepness: float) -> Tensor:
+    """Terms that add up to a curve of each feature: (rows, features) -> (rows, steps * features)."""
+    rises = (torch.arange(STEPS, device=x.device) - (STEPS - 1) / 2) * STEP_GAP
+    return (steepness * x[:, None] - steepness * rises[:, None]).tanh_().flatten(1)
 
 
 def zeroed(layer: nn.Module) -> nn.Module:

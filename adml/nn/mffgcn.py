@@ -38,13 +38,12 @@ class Branch(nn.Module):
         self.biases = nn.ParameterList(torch.zeros(d) for _ in self.layers)
 
     def forward(self, view: View, heard: Sent | None = None, *, to_send: bool = False) -> tuple[Tensor, Sent]:
-        """Without `heard`, the subjects are the graph's own nodes, and hear each other.
+        """Without `heard`, the first subjects are the graph's own nodes, and all hear those.
 
         With `to_send`, it stops at the last message.
         """
         x, edges, gaps = view
         sent: Sent = []
-        heard = heard or sent
         weight, degree = None, edges.counts.to(x.dtype)
         if self.reach is not None:
             assert gaps is not None
@@ -57,7 +56,8 @@ class Branch(nn.Module):
             if to_send and len(sent) == len(self.layers):
                 break
             alone = self.roots[k](x) + bias if self.roots else bias
-            x = torch.addcmul(alone, scale, edges.sum(heard[k], weight).add_(sent[k])).relu_()
+            messages = heard[k] if heard else sent[k][: edges.shape[1]]
+            x = torch.addcmul(alone, scale, edges.sum(messages, weight).add_(sent[k])).relu_()
         return x, sent
 
 

@@ -12,6 +12,7 @@ from adml.errors import FitError
 from adml.nn.device import side_stream
 
 Curves = dict[str, list[float]]
+WATCHED_EPOCHS = 6  # about as many are validated where nothing stops early. The curve is level in between
 
 
 class Schedule(Protocol):
@@ -47,7 +48,7 @@ def train(
     size = min(schedule.batch_size or n_rows, n_rows)
     n_batches = math.ceil(n_rows / size)
     step = Stepper(parameters, loss, schedule, replay=replay and device.type == "cuda")
-    stopping = (_AveragedStopping if average else _Stopping)(model, validate, schedule.patience)
+    stopping = (_AveragedStopping if average else _Stopping)(model, validate, schedule)
     losses = []
     for epoch in range(schedule.epochs):
         model.train()
@@ -132,8 +133,9 @@ class Stepper:
 
 
 class _Stopping:
-    def __init__(self, model: nn.Module, validate: Callable[[], Tensor] | None, patience: int | None) -> None:
-        self.model, self.validate, self.patience = model, validate, patience
+    def __init__(self, model: nn.Module, validate: Callable[[], Tensor] | None, schedule: Schedule) -> None:
+        self.model, self.validate, self.patience = model, validate, schedule.patience
+        self.measured = range(schedule.epochs, 0, -max(schedule.epochs // WATCHED_EPOCHS, 1))
         self.curve: list[float] = []
         self.best: dict[str, Tensor] = {}
         self.best_at = 0
@@ -141,6 +143,9 @@ class _Stopping:
 
     def should_stop(self) -> bool:
         if self.validate is None:
+            return False
+        if self.patience is None and self.curve and len(self.curve) not in self.measured:
+            self.curve.append(self.curve[-1])
             return False
         self.model.eval()
         with torch.no_grad():
@@ -160,9 +165,9 @@ class _Stopping:
 class _AveragedStopping(_Stopping):
     NEWEST = 0.05  # the latest epoch's share in the average, once there have been many
 
-    def __init__(self, model: nn.Module, validate: Callable[[], Tensor] | None, patience: int | None) -> None:
+    def __init__(self, model: nn.Module, validate: Callable[[], Tensor] | None, schedule: Schedule) -> None:
         self.mean = [parameter.detach().clone() for parameter in model.parameters()]
-        super().__init__(model, validate, patience)
+        super().__init__(model, validate, schedule)
 
     @torch.no_grad()
     def should_stop(self) -> bool:

@@ -13,6 +13,7 @@ from tests.support import REGIONS, subjects
 X, Y = subjects(80, signal=0.5)
 X["site"] = np.resize(["a", "b"], 80)
 X.loc[0, "r0"] = 9
+X["r4"], X["r5"] = np.exp(X.r4), (X.r3 + 0.1 * X.r5).where(X.r3 > -0.3)  # skewed, and cut off at a limit
 LAYOUT = Layout(
     [Modality("mri", {r: [r] for r in REGIONS}, atlas="dkt62", edges=[("r0", "r1")]),
      Modality("clinic", {c: [c] for c in ("age", "mmse", "apoe", "sex")})], site="site"
@@ -28,6 +29,7 @@ SMALL = dict.fromkeys(["early_fusion", "gcn", "magnet", "mffgcn"], _NETWORK) | {
     },
     "logistic": {},
     "svm": {},
+    "additive": {},
     "boosting": {"learner": {"rounds": 20, "lr": 0.5, "leaf_size": 3}},
     "extra_trees": {"learner": {"trees": 3}},
     "stacked_fusion": {"methods": ["logistic", "svm"]},
@@ -52,6 +54,7 @@ WITHOUT_EFFECT = {"layout", "device", "n_jobs", "threads", "encoder.patience", "
 def keep_the_generators_network(monkeypatch):
     """These columns are Gaussian, so it has nothing to add, and would rightly be discarded."""
     monkeypatch.setattr("adml.methods.synthetic.generator.LEAST_GAIN", -np.inf)
+    monkeypatch.setattr("adml.methods.synthetic.generator.FEW_IN_ALL", 0)
 
 
 def own_settings(method):

@@ -6,8 +6,8 @@ import numpy as np
 from torch import nn
 
 from adml.methods.fusion import FusionClassifier
-from adml.methods.graph_fusion.encoders import Encoder, Encoders, fit_encoders
-from adml.methods.graph_fusion.head import Head, HeadNetwork, fit_head
+from adml.methods.graph_fusion.encoders import Encoder, fit_encoders
+from adml.methods.graph_fusion.head import Head, HeadInputs, HeadNetwork, fit_head
 from adml.methods.graph_fusion.products import EncoderProduct, GeneratorProduct
 from adml.methods.synthetic.generator import Generator, fit_generator
 from adml.models.products import Product
@@ -57,7 +57,7 @@ class GraphFusionClassifier(FusionClassifier):
         },
         "encoder": {
             "samples": [4000, 8000, 12000],
-            "width": [16, 32, 48],
+            "width": [16, 32],
             "heads": [1, 2, 4],
             "layers": evenly(1, 2),
             "dropout": [0.0, 0.1, 0.2],
@@ -83,7 +83,7 @@ class GraphFusionClassifier(FusionClassifier):
 
     def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
         pretrained, fitted = states
-        encoders = Encoders(pretrained)
+        encoders = HeadInputs(pretrained)
         if self.head.fine_tune:
             restored(encoders, fitted["encoders"])
         head = HeadNetwork(len(fitted["weights"]["centre"]), fitted["classes"], self.head)

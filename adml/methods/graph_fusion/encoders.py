@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from pydantic import Field
 from scipy.special import softmax
-from sklearn.linear_model import Ridge
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from adml.errors import UserError
 from adml.methods import catalog
 from adml.methods.feature_graph import feature_graphs
+from adml.methods.graph_fusion.readout import Readout, fit_readout
 from adml.methods.synthetic import generator
 from adml.models.base import Classifier
 from adml.models.runtime import chunked
@@ -24,7 +24,8 @@ from adml.models.training import Training, restored, weights
 from adml.nn.graph_transformer import GraphTransformer
 from adml.nn.training import train
 
-READOUT_ROWS = 1536
+FEWEST_SAMPLES, MOST_SAMPLES = 2048, 12_000
+SAMPLES_PER_ROW, SAMPLES_PER_FEATURE = 10, 3
 JITTER = 0.5  # in standard deviations
 
 
@@ -39,20 +40,22 @@ class Encoder(Training):
         "weighted_svm",
         "boosting",
         "extra_trees",
+        "additive",
     )
-    samples: Count = 8000
-    width: Count = 32
-    embedding: Count = 32
+    curves: bool = True  # Departs from the paper: with teachers, the readout adds a curve for each column
+    samples: Count | None = None  # None: more for a longer or wider table
+    width: Count = 16
+    embedding: Count = 16
     heads: Count = 2
     layers: Count = 1
     dropout: Rate = 0.0
     node_identity: bool = True  # Departs from the paper: a per-node embedding, with residual layers.
     pooling: Literal["sum", "max"] = "sum"  # Departs from the paper: evidence adds up across nodes.
-    max_nodes: Count = 32  # where the graph is learned, correlated columns are grouped down to this
+    max_nodes: Count = 16  # where the graph is learned, correlated columns are grouped down to this
     precision: Literal["fp32", "bf16"] = "fp32"  # of training only
-    epochs: Count = 2
+    epochs: Count = 1
     batch_size: Count | None = 64
-    lr: Positive = 1e-2
+    lr: Positive = 0.03
     weight_decay: NonNegative = 0.01
     patience: None = None  # no real subject is held out from pretraining to stop on
     anneal: bool = True
@@ -66,10 +69,20 @@ class Encoder(Training):
             return f"{each} They were left untrained."
         rows = {"synthetic": "synthetic subjects", "real": "real rows", "jittered": "jittered real rows"}
         taught = f", labelled by {', '.join(self.teachers)}," * (self.labels == "teacher")
+        count = f"{self.samples:,}" if self.samples else f"{FEWEST_SAMPLES:,} to {MOST_SAMPLES:,}"
+        curves = " Their readout had a smooth curve for each feature, fitted by ridge regression."
         return (
-            f"{each} They were pretrained on {self.samples:,} {rows[self.rows]}{taught} by "
-            f"{self.schedule_in_words()}."
+            f"{each} They were pretrained on {count} {rows[self.rows]}{taught} by "
+            f"{self.schedule_in_words()}.{curves * self.has_curves}"
         )
+
+    @property
+    def has_curves(self) -> bool:
+        return self.curves and self.labels == "teacher" and self.rows != "none"
+
+    def samples_for(self, n_rows: int, n_features: int) -> int:
+        wanted = max(SAMPLES_PER_ROW * n_rows, SAMPLES_PER_FEATURE * n_features)
+        return self.samples or min(max(wanted, FEWEST_SAMPLES), MOST_SAMPLES)
 
     def teaching(self) -> list[Classifier]:
         """The methods that label the pretraining rows, each with its defaults."""
@@ -86,19 +99,20 @@ class EncodersState(TypedDict):
     settings: dict[str, Any]
     encoders: list[State]  # for each modality, its graph and its "weights"
     curves: dict[str, list[float]]
-    readout: NotRequired[dict[str, np.ndarray]]  # unless they were left random
+    readout: NotRequired[Readout]  # unless they were left random
 
 
 def pretraining_rows(split: Split, settings: Encoder, *upstream: Any) -> tuple[np.ndarray, np.ndarray]:
     """A model matrix and its soft labels. `upstream` is the generator, if used, and then the teachers."""
     real, rng = split.train, np.random.default_rng(split.seed)
+    turns = np.arange(settings.samples_for(*real.X.shape))
     if settings.rows == "synthetic":
         made, *taught = upstream
-        y = np.arange(settings.samples) % split.n_classes
+        y = turns % split.n_classes
         raw = generator.sample_like(real, made, y, split.seed, split.device)
         X = split.preprocessor.transform(_with_unlabelled(raw, split) if taught else raw)
     else:
-        taught, drawn = list(upstream), rng.permutation(np.arange(settings.samples) % len(real.y))
+        taught, drawn = list(upstream), rng.permutation(turns % len(real.y))
         X, y = real.X[drawn], real.y[drawn]
         if settings.rows == "jittered":
             X = X + JITTER * rng.standard_normal(X.shape, np.float32)
@@ -127,25 +141,17 @@ def fit_encoders(split: Split, settings: Encoder, *upstream: Any) -> EncodersSta
     state: EncodersState = {"settings": settings.to_dict(), "encoders": [], "curves": {}}
     if settings.rows != "none":
         X, targets = pretraining_rows(split, settings, *upstream)
+        on_device = split.tensor(X), split.tensor(targets)
         for graph, encoder in zip(graphs, networks):
-            losses = pretrain(encoder, split.tensor(X), split.tensor(targets), settings)
-            state["curves"][f"loss/{graph['name']}"] = losses
-        embedded = np.hstack([embed(encoder, X[:READOUT_ROWS], split.device) for encoder in networks])
-        state["readout"] = _readout(embedded, targets[:READOUT_ROWS])
+            state["curves"][f"loss/{graph['name']}"] = pretrain(encoder, *on_device, settings)
+        embedded = np.hstack([embed(encoder, X, split.device) for encoder in networks])
+        state["readout"] = fit_readout(embedded, targets, X if settings.has_curves else None)
     state["encoders"] = [graph | {"weights": weights(encoder)} for graph, encoder in zip(graphs, networks)]
     return state
 
 
 def embed(encoder: nn.Module, X: np.ndarray, device: str) -> np.ndarray:
     return chunked(lambda part: encoder(torch.as_tensor(part, device=device)).cpu().numpy(), X)
-
-
-def _readout(embedded: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
-    """The linear map from all modalities' embeddings to the pretraining labels' logits."""
-    logits = np.log(targets.clip(1e-3))
-    ridge = Ridge(alpha=embedded.var(0).mean() + 1e-6)
-    ridge.fit(embedded.astype(float), logits - logits.mean(1, keepdims=True))
-    return {"weight": ridge.coef_.astype(np.float32), "bias": ridge.intercept_.astype(np.float32)}
 
 
 def pretrain(encoder: GraphTransformer, X: Tensor, targets: Tensor, settings: Encoder) -> list[float]:

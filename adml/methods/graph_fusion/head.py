@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from adml.methods.graph_fusion.encoders import Encoders, EncodersState, embed
+from adml.methods.graph_fusion.readout import CurveSum
 from adml.models.settings import Count, NonNegative, Positive, Rate, configurable
 from adml.models.steps import Split
 from adml.models.training import NetworkState, Training, fit_network, restored, share_of_fits, weights
@@ -41,6 +42,15 @@ class Head(Training):
         )
 
 
+class HeadInputs(Encoders):
+    """The embeddings, and after them the sum of the readout's curves, if it has any."""
+
+    def __init__(self, state: EncodersState) -> None:
+        super().__init__(state)
+        if "readout" in state and "curves" in state["readout"]:
+            self.networks.append(CurveSum(state["readout"]["curves"]))
+
+
 class HeadNetwork(nn.Module):
     """A fixed linear readout of the embeddings, plus a network on them after standardising."""
 
@@ -65,7 +75,7 @@ class HeadState(NetworkState):
 
 
 def fit_head(split: Split, settings: Head, pretrained: EncodersState) -> HeadState:
-    encoders = Encoders(pretrained).to(split.device)
+    encoders = HeadInputs(pretrained).to(split.device)
     train, validation = (
         replace(rows, X=embed(encoders, rows.X, split.device)) for rows in (split.train, split.validation)
     )
@@ -73,7 +83,8 @@ def fit_head(split: Split, settings: Head, pretrained: EncodersState) -> HeadSta
     head.centre = torch.from_numpy(train.X.mean(0))
     head.gain = torch.tensor(1 / (float(train.X.std(0).mean()) + 1e-6))
     if settings.warm_start and pretrained["settings"]["rows"] != "none":
-        restored(head.readout, pretrained["readout"])
+        readout = pretrained["readout"]
+        restored(head.readout, {"weight": readout["weight"], "bias": readout["bias"]})
         zeroed(head.classify[-1])
     if not settings.fine_tune:
         state = fit_network(replace(split, train=train, validation=validation), head, settings)

@@ -80,10 +80,10 @@ class Network(GraphTraining):
     branch_loss: NonNegative = 1.0
     # Departs from the paper: a penalised fit can run to its end, where stopping by a few dozen
     # validation subjects is noisy.
-    epochs: Count = 50
+    epochs: Count = 35
     patience: Count | None = None
     anneal: bool = True
-    lr: Positive = 0.03
+    lr: Positive = 0.05
     input_dropout: Rate = 0.0
     degree: Count = 10
 
@@ -128,6 +128,18 @@ class Views:
         return self._views(self.inputs, {name: graph.links for name, graph in self.graphs.items()}, device)
 
     def new(self, X: np.ndarray, device: str = "cpu") -> list[View]:
+        return self._views(*self._joined(X), device)
+
+    def own_and_new(self, X: np.ndarray, device: str = "cpu") -> list[View]:
+        """The graph's own nodes, and after them the new subjects, so that one pass serves both."""
+        inputs, links = self._joined(X)
+        inputs = {name: np.vstack([self.inputs[name], x]) for name, x in inputs.items()}
+        after = np.array([[self.n], [0]])
+        links = {name: np.hstack([self.graphs[name].links, pairs + after]) for name, pairs in links.items()}
+        return self._views(inputs, links, device)
+
+    def _joined(self, X: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """New subjects' inputs, and their links in each graph."""
         x, placed, joined = X * self.factor, [], []
         for rows, d2 in self.points.blocks(x):  # the costly part: once, for the maps and the subject graph
             placed.append(nystrom(self.maps, d2))
@@ -138,7 +150,7 @@ class Views:
             name: np.hstack(joined) if name == "features" else graph.join(inputs[name])
             for name, graph in self.graphs.items()
         }
-        return self._views(inputs, links, device)
+        return inputs, links
 
     def shapes(self) -> list[State]:
         """Each branch's input size and, if its adjacency is learned, its edges' root mean square length."""
@@ -179,7 +191,7 @@ def fit_mffgcn(split: Split, settings: Network, maps: State, landmarks: State | 
     """On a graph of synthetic landmarks, the training subjects listen in, just as new subjects do."""
     views = Views(landmarks["X"] if landmarks else split.train.X, maps, settings)
     nodes, held_out = views.own(split.device), views.new(split.validation.X, split.device)
-    training = views.new(split.train.X, split.device) if landmarks else nodes
+    training = views.own_and_new(split.train.X, split.device) if landmarks else nodes
     y, y_val = split.tensor(split.train.y), split.tensor(split.validation.y)
     shapes = views.shapes()
     network = build_network(settings, shapes, split.n_classes).to(split.device)
@@ -187,7 +199,7 @@ def fit_mffgcn(split: Split, settings: Network, maps: State, landmarks: State | 
     cost = parameters_to_vector(torch.full_like(weight, factor) for weight, factor in costs.items())
 
     def on_training() -> Output:
-        return network(training, network.sent(nodes) if landmarks else None)
+        return Output(*(part[-len(y) :] for part in network(training)))
 
     def loss(batch: Tensor) -> Tensor:
         output, labels = on_training(), y[batch]

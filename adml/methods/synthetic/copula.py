@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.special import ndtr, ndtri
 from sklearn.isotonic import isotonic_regression
@@ -21,15 +22,10 @@ def rank_bounds(raw: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     """The ranks that each cell may hold, as shares of its class: many for a tie, all for a blank."""
     low, high = np.zeros(raw.shape), np.ones(raw.shape)
     for k in np.unique(y):
-        in_class = np.ascontiguousarray(raw[y == k].T)
-        lows, highs = np.zeros(in_class.shape), np.ones(in_class.shape)
-        for j, column in enumerate(in_class):
-            known = np.flatnonzero(~np.isnan(column))
-            _, value, counts = np.unique(column[known], return_inverse=True, return_counts=True)
-            ends = counts.cumsum()[value].astype(np.float32)
-            lows[j, known] = (ends - counts[value].astype(np.float32)) / len(known)
-            highs[j, known] = ends / len(known)
-        low[y == k], high[y == k] = lows.T, highs.T
+        in_class = pd.DataFrame(raw[y == k])
+        known = in_class.count().to_numpy()
+        low[y == k] = np.nan_to_num((in_class.rank(method="min").to_numpy() - 1) / known, nan=0)
+        high[y == k] = np.nan_to_num(in_class.rank(method="max").to_numpy() / known, nan=1)
     return low, high
 
 

@@ -26,6 +26,7 @@ LIMIT = 4.0  # normal scores are clipped to this while sampling
 VALIDATION_ROWS = 512  # noised copies of validation subjects, drawn once, with both signs of noise
 DRAWS, MOST_DRAWN_CELLS = 32, 2**19  # of the scores of ties and blanks: the network would memorise one draw
 FEW_ROWS, PLENTY_OF_ROWS = 5, 50  # per column: see `_pace`
+FEW_IN_ALL = 150
 GAIN_EPOCHS = 40  # at most, for a network that is only a gain
 LEAST_GAIN = 1e-3  # the share of the copula's validation loss that a network must remove to be kept
 
@@ -105,7 +106,7 @@ def fit_generator(split: Split, settings: Generator) -> GeneratorState:
     }
     if settings.denoiser == "gaussian":
         return state
-    pace = _pace(n / both.raw.shape[1]) if settings.denoiser == "residual" and settings.gated else 1.0
+    pace = _pace(*split.train.raw.shape) if settings.denoiser == "residual" and settings.gated else 1.0
     n_draws = np.clip(MOST_DRAWN_CELLS // scores.z.size, 1, DRAWS if scores.loose.size and pace else 1)
     z = np.stack([scores.redraw(fitted) for _ in range(n_draws)])
     white = (
@@ -156,9 +157,10 @@ def _fit_denoiser(
     return {"curves": curves, "metrics": metrics, "weights": weights(model), "pace": pace}
 
 
-def _pace(rows_per_column: float) -> float:
+def _pace(n_rows: int, n_columns: int) -> float:
     """With few rows, the network's blocks only memorise them, and its gain alone can learn anything."""
-    return min(rows_per_column / PLENTY_OF_ROWS, 1) ** 2 if rows_per_column >= FEW_ROWS else 0.0
+    few = n_rows < max(FEW_ROWS * n_columns, FEW_IN_ALL)
+    return 0.0 if few else min(n_rows / n_columns / PLENTY_OF_ROWS, 1) ** 2
 
 
 def check_spread(z: np.ndarray) -> None:

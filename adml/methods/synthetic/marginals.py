@@ -3,6 +3,8 @@
 The line passes through values that a crowd shares, and through the means of crowds of neighbours.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from typing import TypedDict
 
@@ -23,6 +25,8 @@ FAR = 9.0  # a score that is never reached
 TAIL_PEOPLE, TAIL_REACH = np.array([0.6, 0.01]), np.array([0.9, 1])
 REACHES = 4 * 0.8 ** np.arange(16)  # of that end beyond the last crowd's mean, in the crowd's spreads
 
+_Shape = tuple[int, tuple[tuple[int, int], ...], float]  # a count of values, and the arguments of `_lines`
+
 
 class Marginals(TypedDict):
     scores: np.ndarray  # (classes, columns, knots), rising. The last knot repeats, to fill the array
@@ -37,7 +41,8 @@ def fit_marginals(rows: Rows, is_text: np.ndarray, n_classes: int) -> Marginals:
     raw = one_value_each(rows.raw[first], people[first])
     y = one_value_each(rows.y[first, None], people[first])[:, 0]
     raw = np.where(is_text, raw, _without_wild_values(raw))
-    lines, grid = [], np.full((3, raw.shape[1]), np.nan)
+    # Lines with as many values, and flat at the same ranks, are drawn together: most of a proteome's are.
+    alike, grid = defaultdict[_Shape, list](list), np.full((3, raw.shape[1]), np.nan)
     for j, column in enumerate(np.ascontiguousarray(raw.T)):
         known = ~np.isnan(column)
         distinct, counts = np.unique(column[known], return_counts=True)
@@ -47,14 +52,25 @@ def fit_marginals(rows: Rows, is_text: np.ndarray, n_classes: int) -> Marginals:
         elif not is_text[j]:
             shared &= counts >= COMMON * known.sum()
             grid[:, j] = grid_of(distinct, counts)
+        unit, common = unit_of(grid[:, j]), distinct[shared]
         for k in range(n_classes):
             in_class = known & (y == k)
-            seen = column[in_class if in_class.sum() >= (CROWD if shared.all() else 2 * CROWD) else known]
-            lines.append(_line(np.sort(seen), distinct[shared], unit_of(grid[:, j])))
-    n_knots = max(line.shape[1] for line in lines)
-    filled = np.array([line[:, np.minimum(np.arange(n_knots), line.shape[1] - 1)] for line in lines])
-    scores, values = filled.reshape(raw.shape[1], n_classes, 2, n_knots).transpose(2, 1, 0, 3)
-    return {"scores": scores.astype(np.float32), "values": values.copy(), "grid": grid}
+            seen = np.sort(
+                column[in_class if in_class.sum() >= (CROWD if shared.all() else 2 * CROWD) else known]
+            )
+            ranks = zip(*(seen.searchsorted(common, side).tolist() for side in ("left", "right")))
+            flats = tuple((start, end) for start, end in ranks if start < end)
+            alike[len(seen), flats, unit if flats else 0.0].append((k, j, seen))
+    lines = {
+        shape: _lines(np.array([seen for *_, seen in group]), *shape[1:]) for shape, group in alike.items()
+    }
+    n_knots = max(len(scores) for scores, _ in lines.values())
+    all_scores, all_values = np.empty((2, n_classes, raw.shape[1], n_knots))
+    for shape, (scores, values) in lines.items():
+        *where, _ = zip(*alike[shape])
+        knots = np.minimum(np.arange(n_knots), len(scores) - 1)
+        all_scores[*where], all_values[*where] = scores[knots], values[:, knots]
+    return {"scores": all_scores.astype(np.float32), "values": all_values.copy(), "grid": grid}
 
 
 def _without_wild_values(raw: np.ndarray) -> np.ndarray:
@@ -76,19 +92,21 @@ def _even_cuts(n: int) -> np.ndarray:
     return np.union1d(lower, n - np.array(lower))
 
 
-def _line(seen: np.ndarray, shared: np.ndarray, unit: float) -> np.ndarray:
-    """The knots' scores and values, (2, knots), for sorted values. It is flat at each `shared` value."""
-    n, cuts = len(seen), _even_cuts(len(seen))
-    starts, ends = (seen.searchsorted(shared, side) for side in ("left", "right"))
-    starts, ends = starts[starts < ends], ends[starts < ends]
+def _lines(seen: np.ndarray, flats: Sequence[tuple[int, int]], unit: float) -> tuple[np.ndarray, np.ndarray]:
+    """The knots' scores, and their values (lines, knots), for sorted values (lines, people).
+
+    `flats` are the ranks at which each shared value starts and ends. A line is flat there.
+    """
+    n, cuts = seen.shape[1], _even_cuts(seen.shape[1])
+    starts, ends = np.array(flats, int).reshape(-1, 2).T
     if n < CROWD and not len(starts):
-        return np.array([[0.0], [np.nan]])
+        return np.zeros(1), np.full((len(seen), 1), np.nan)
     if len(starts):
         clear = ((cuts[:, None] <= starts - CROWD) | (cuts[:, None] >= ends + CROWD)).all(1)
         cuts = np.unique(np.concatenate([[0, n], cuts[clear], starts, ends]))
     sizes, edges = np.diff(cuts), ndtri(cuts / n).clip(-FAR, FAR)
     flat = (cuts[:-1, None] == starts).any(1)
-    means = np.where(flat, seen[cuts[:-1]], np.add.reduceat(seen, cuts[:-1]) / sizes)
+    means = np.where(flat, seen[:, cuts[:-1]], np.add.reduceat(seen, cuts[:-1], axis=1) / sizes)
     mean_scores = -np.diff(np.exp(-(edges**2) / 2)) / np.sqrt(2 * np.pi) * n / sizes
     # A crowd has one knot, and the few people between two flat stretches have none. A flat stretch has two,
     # and a jump on each side, without which its neighbours would be rounded onto it.
@@ -96,20 +114,24 @@ def _line(seen: np.ndarray, shared: np.ndarray, unit: float) -> np.ndarray:
     used = np.stack([jumps, flat | (sizes >= CROWD), flat, jumps], axis=1)
     first, last = np.flatnonzero(used[:, 1])[[0, -1]]
     used[first, 0] = used[last, 3] = False
-    values = means[:, None] + 0.499 * unit * np.array([-1, 0, 0, 1])
-    knots, tail = [[np.stack([low, low, high, high], axis=1)[used], values[used]]], -ndtri(TAIL_PEOPLE / n)
+    scores, tail = np.stack([low, low, high, high], axis=1)[used], -ndtri(TAIL_PEOPLE / n)
+    values = (means[:, :, None] + 0.499 * unit * np.array([-1, 0, 0, 1]))[:, used]
     if first == 0 and not flat[0]:
-        knots.insert(0, [-tail[::-1], -_end(-seen[: sizes[0]])[::-1]])
+        scores, values = (
+            np.append(-tail[::-1], scores),
+            np.hstack([-_ends(-seen[:, : sizes[0]])[:, ::-1], values]),
+        )
     if last == len(flat) - 1 and not flat[-1]:
-        knots.append([tail, _end(seen[-sizes[-1] :])])
-    return np.concatenate(knots, axis=1)
+        scores, values = np.append(scores, tail), np.hstack([values, _ends(seen[:, -sizes[-1] :])])
+    return scores, values
 
 
-def _end(crowd: np.ndarray) -> np.ndarray:
-    """Two values above the crowd's mean, and short of its highest value, which is someone's."""
-    mean = crowd.sum() / len(crowd)
-    reaches = np.sqrt(np.square(crowd - mean).sum() / len(crowd)) * REACHES
-    return mean + TAIL_REACH * reaches.max(initial=0, where=reaches < 0.95 * (crowd.max() - mean))
+def _ends(crowds: np.ndarray) -> np.ndarray:
+    """(lines, 2): values above each crowd's mean, and short of its highest value, which is someone's."""
+    mean = crowds.mean(1, keepdims=True)
+    reaches = crowds.std(1, keepdims=True) * REACHES
+    within = reaches < 0.95 * (crowds.max(1, keepdims=True) - mean)
+    return mean + TAIL_REACH * reaches.max(1, keepdims=True, initial=0, where=within)
 
 
 def from_scores(z: np.ndarray, y: np.ndarray, marginals: Marginals) -> np.ndarray:

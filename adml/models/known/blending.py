@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 MIN_SLOPE = 0.01  # a model without signal keeps its ranking, and is never turned upside down
-EVEN = 3.0  # the pull towards equal weights, in units of summed log loss
+EVEN = 10.0  # the pull towards equal weights, in units of summed log loss
 GENTLE = 0.25  # the pull against a slope above one, which a handful of rows could otherwise demand
 
 

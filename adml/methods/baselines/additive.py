@@ -1,0 +1,90 @@
+"""An additive model: a smooth curve for each feature. scikit-learn fits it, and its state is arrays."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.linear_model import RidgeCV
+
+from adml.methods.baselines.linear import LinearState
+from adml.methods.relevance import relevance
+from adml.models.base import Classifier
+from adml.models.runtime import Scorer
+from adml.models.settings import NonNegative, Positive, Settings, configurable, default, evenly, log_scale
+from adml.models.steps import Split, Step
+from adml.nn.layers import STEPS, smooth_steps
+
+PENALTIES = np.geomspace(0.1, 30, 15)
+LARGEST_SOLVE = 1500  # with more rows and more terms than this, only the most relevant features get curves
+
+
+@configurable
+class Additive(Settings):
+    steepness: Positive = 3.0  # of each step of a curve
+    relevance: NonNegative = 1.0  # shrink a feature less by its correlation with the label, to this power
+
+    def in_words(self) -> str:
+        return (
+            f"An additive model gave each feature a curve of {STEPS} smooth steps. It was fitted by "
+            "ridge regression on the class indicators, with the penalty chosen by leave-one-out error."
+        )
+
+
+class AdditiveState(LinearState):
+    """Its weights are on the `terms`."""
+
+    features: np.ndarray
+
+
+def terms(X: np.ndarray, steepness: float) -> np.ndarray:
+    return smooth_steps(torch.from_numpy(X), steepness).numpy()
+
+
+def fit_additive(split: Split, settings: Additive) -> AdditiveState:
+    X, y, n_classes = split.train.X, split.train.y, split.n_classes
+    factor = relevance(X, y, settings.relevance)
+    most = LARGEST_SOLVE // STEPS if len(X) > LARGEST_SOLVE else None
+    features = np.sort(np.argsort(-relevance(X, y, 1.0), kind="stable")[:most])
+    freedom = np.tile(factor[features], STEPS) * 1.2 / np.sqrt(STEPS * X.shape[1])
+    indicators = np.eye(n_classes)[y]
+    ridge = RidgeCV(PENALTIES).fit(
+        terms(X[:, features], settings.steepness) * freedom.astype(float), indicators - indicators.mean(0)
+    )
+    # As in a discriminant analysis, fitted indicators over their residual variance are log-odds.
+    slope = (n_classes - 1) / (n_classes * max(-ridge.best_score_, 0.01))
+    return {
+        "features": features,
+        "weight": (slope * ridge.coef_ * freedom).T.astype(np.float32, order="C"),
+        "bias": slope * ridge.intercept_ + np.log(indicators.mean(0)),
+        "metrics": {"penalty": float(ridge.alpha_)},
+    }
+
+
+@configurable
+class AdditiveClassifier(Classifier):
+    """A generalised additive model, shrunk as a ridge regression is.
+
+    Parameters
+    ----------
+    learner
+        The `steepness` of the curves' steps, and `relevance`.
+
+    `Classifier` and `Estimator` describe the other parameters.
+
+    Examples
+    --------
+    >>> model = AdditiveClassifier().set_params(learner__steepness=1.5).fit(X, y)
+    """
+
+    learner: Additive = default(Additive())
+
+    about = "Adds up a little evidence from every measure, each through a smooth curve of its own."
+    family = "simple"
+    search_space = {"learner": {"steepness": log_scale(0.7, 6), "relevance": evenly(0, 2)}}
+
+    def steps(self) -> tuple[Step, ...]:
+        return (Step("additive", fit_additive, self.learner),)
+
+    def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
+        (state,), steepness = states, self.learner.steepness
+        return lambda X: terms(X[:, state["features"]], steepness) @ state["weight"] + state["bias"]
