@@ -9,7 +9,7 @@ from adml.methods.fusion import FusionClassifier
 from adml.methods.graph_fusion.encoders import Encoder, fit_encoders
 from adml.methods.graph_fusion.head import Head, HeadInputs, HeadNetwork, fit_head
 from adml.methods.graph_fusion.products import EncoderProduct, GeneratorProduct
-from adml.methods.synthetic.generator import Generator, fit_generator
+from adml.methods.synthetic.generator import Generator, generator_step
 from adml.models.products import Product
 from adml.models.runtime import Scorer
 from adml.models.settings import configurable, default, evenly, log_scale
@@ -60,8 +60,8 @@ class GraphFusionClassifier(FusionClassifier):
             "width": [16, 32],
             "heads": [1, 2, 4],
             "layers": evenly(1, 2),
-            "dropout": [0.0, 0.1, 0.2],
-            "lr": log_scale(2e-3, 2e-2),
+            "epochs": evenly(1, 3),
+            "lr": log_scale(5e-3, 4e-2),
         },
         "head": {"widths": [[], [32], [64], [128], [128, 64]], **TRAINING_SPACE, "lr": log_scale(1e-4, 1e-2)},
     }
@@ -79,7 +79,7 @@ class GraphFusionClassifier(FusionClassifier):
         return [*super().code(), *(code for teacher in self.encoder.teaching() for code in teacher.code())]
 
     def _generating(self) -> list[Step]:
-        return [Step("generator", fit_generator, self.generator)] if self.encoder.rows == "synthetic" else []
+        return [generator_step(self.generator)] if self.encoder.rows == "synthetic" else []
 
     def scorer(self, rows: np.ndarray | None, *states: Any) -> Scorer:
         pretrained, fitted = states

@@ -41,11 +41,11 @@ class Scores:
         self.loose, self.rng = np.flatnonzero(high - low > 0.03), rng
         self.floor, self.ceiling = ndtri(low.take(self.loose)), ndtri(high.take(self.loose))
 
-    def fit(self, train: np.ndarray) -> State:
-        """The correlation of the `train` rows."""
+    def fit(self) -> State:
+        """Their correlation."""
         for _ in range(SWEEPS if self.loose.size else 0):
-            self.redraw(correlation(self.z[train], self.rng, SWEEP_ROWS))
-        return correlation(self.z[train], self.rng)
+            self.redraw(correlation(self.z, self.rng, SWEEP_ROWS))
+        return correlation(self.z, self.rng)
 
     def redraw(self, fitted: State) -> np.ndarray:
         """The model is a signal in the eigenbasis plus even noise: draw the signal, then the scores."""

@@ -11,7 +11,7 @@ from adml.errors import UserError
 from adml.methods.synthetic import generator
 from adml.methods.synthetic.blanks import BlankPatterns, fit_blanks, with_blanks
 from adml.methods.synthetic.completion import complete
-from adml.methods.synthetic.generator import Generator, GeneratorState, fit_generator, in_turn
+from adml.methods.synthetic.generator import Generator, GeneratorState, generator_step, in_turn
 from adml.methods.synthetic.marginals import fit_marginals
 from adml.models.estimator import Estimator
 from adml.models.known import sketch
@@ -84,7 +84,7 @@ class TabularDiffusion(Estimator):
     generator: Generator = default(Generator())
 
     def step(self) -> Step:
-        return Step("generator", fit_generator, self.generator)
+        return generator_step(self.generator)
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`groups` names each row's person."""

@@ -15,9 +15,9 @@ from adml.methods.synthetic.grids import on_grid
 from adml.methods.synthetic.marginals import Marginals, fit_marginals, from_scores
 from adml.models.rows import Rows
 from adml.models.runtime import seeded
-from adml.models.settings import Count, NonNegative, Positive, configurable
+from adml.models.settings import Count, NonNegative, Positive, Settings, configurable
 from adml.models.state import State
-from adml.models.steps import Split
+from adml.models.steps import Split, Step
 from adml.models.training import Training, restored, share_of_fits, weights
 from adml.nn import diffusion
 from adml.nn.training import train
@@ -66,7 +66,7 @@ class Generator(Training):
         return angles[steps.round().long().flip(0)]
 
     def in_words(self) -> str:
-        copula = "a Gaussian copula with each class's own marginals"
+        copula = "a Gaussian copula"
         model = {
             "gaussian": copula,
             "plain": "a denoising diffusion network on normal scores",
@@ -94,18 +94,40 @@ class GeneratorState(TypedDict, total=False):
     pace: float
 
 
-def fit_generator(split: Split, settings: Generator) -> GeneratorState:
-    """The validation rows are ranked among the training rows, and serve only to stop the network early."""
-    both, rng = split.train + split.validation, np.random.default_rng(split.seed)
-    scores = copula.Scores(*copula.rank_bounds(both.raw, both.y), rng)
-    fitted = scores.fit(np.arange(n := len(split.train.y)))
-    state: GeneratorState = {
-        "settings": settings.to_dict(),
-        "marginals": fit_marginals(split.train, split.preprocessor.is_text, split.n_classes),
-        "correlation": copula.independent(both.raw.shape[1]) if settings.denoiser == "plain" else fitted,
+@configurable
+class Copula(Settings):
+    def in_words(self) -> str:
+        return "A Gaussian copula was fitted, with each class's own marginals."
+
+
+def fit_copula(split: Split, settings: Copula) -> GeneratorState:
+    """A generator without a network. Landmarks come from it, and `fit_generator` goes on from it."""
+    train, rng = split.train, np.random.default_rng(split.seed)
+    return {
+        "settings": Generator(denoiser="gaussian").to_dict(),
+        "marginals": fit_marginals(train, split.preprocessor.is_text, split.n_classes),
+        "correlation": copula.Scores(*copula.rank_bounds(train.raw, train.y), rng).fit(),
     }
+
+
+COPULA = Step("copula", fit_copula, Copula())
+
+
+def generator_step(settings: Generator) -> Step:
+    return Step("generator", fit_generator, settings, (COPULA,))
+
+
+def fit_generator(split: Split, settings: Generator, gaussian: GeneratorState) -> GeneratorState:
+    """The validation rows are ranked among the training rows, and serve only to stop the network early."""
+    state, fitted = gaussian | {"settings": settings.to_dict()}, gaussian["correlation"]
     if settings.denoiser == "gaussian":
         return state
+    if settings.denoiser == "plain":
+        state["correlation"] = copula.independent(split.train.raw.shape[1])
+    both, n, rng = split.train + split.validation, len(split.train.y), np.random.default_rng(split.seed)
+    scores = copula.Scores(*copula.rank_bounds(both.raw, both.y), rng)
+    for _ in range(copula.SWEEPS if scores.loose.size else 0):
+        scores.redraw(fitted)
     pace = _pace(*split.train.raw.shape) if settings.denoiser == "residual" and settings.gated else 1.0
     n_draws = np.clip(MOST_DRAWN_CELLS // scores.z.size, 1, DRAWS if scores.loose.size and pace else 1)
     z = np.stack([scores.redraw(fitted) for _ in range(n_draws)])

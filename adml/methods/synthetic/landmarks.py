@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from adml.methods.synthetic.generator import Generator, fit_generator, in_turn, sample_like
+from adml.methods.synthetic.generator import COPULA, GeneratorState, in_turn, sample_like
 from adml.models.base import Classifier
 from adml.models.settings import Settings, configurable
 from adml.models.state import State
@@ -23,14 +23,13 @@ class Landmarks(Settings):
         )
 
 
-def fit_landmarks(split: Split, settings: Landmarks) -> State:
+def fit_landmarks(split: Split, settings: Landmarks, copula: GeneratorState) -> State:
     """Their model matrix "X", and their classes "y"."""
     y = in_turn(np.bincount(split.train.y), int(np.clip(len(split.train.y), FEWEST, MOST)))
-    made = fit_generator(split, Generator(denoiser="gaussian"))
-    return {"X": split.preprocessor.transform(sample_like(split.train, made, y, split.seed)), "y": y}
+    return {"X": split.preprocessor.transform(sample_like(split.train, copula, y, split.seed)), "y": y}
 
 
-LANDMARKS = Step("landmarks", fit_landmarks, Landmarks())
+LANDMARKS = Step("landmarks", fit_landmarks, Landmarks(), (COPULA,))
 
 
 @configurable

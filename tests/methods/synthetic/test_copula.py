@@ -29,7 +29,7 @@ def test_a_large_table_gives_back_its_correlation(shape):
     raw = rng.standard_normal(shape) + rng.standard_normal((shape[0], 1))  # all correlate by a half
     raw[rng.random(shape) < 0.1] = np.nan
     bounds = copula.rank_bounds(raw, np.zeros(len(raw)))
-    fitted = copula.Scores(*bounds, rng).fit(np.arange(len(raw)))
+    fitted = copula.Scores(*bounds, rng).fit()
     matrix = copula.scaled(np.eye(shape[1]), fitted, 1)
     assert np.abs(matrix - (np.eye(shape[1]) + 1) / 2).mean() < 0.04
     np.testing.assert_allclose(copula.spread(fitted), 1, atol=0.1)
