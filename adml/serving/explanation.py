@@ -27,7 +27,8 @@ class Reasons(NamedTuple):
 def reasons_for(model: Classifier, raw: np.ndarray) -> Reasons:
     """`raw` is one row. Its blanks stay blank, so they add nothing."""
     x, usual = model.preprocessor_.transform(np.stack([raw, np.full_like(raw, np.nan)]))
-    usual = np.where(model.preprocessor_.known_features(raw[None])[0], usual, x)
+    blank = ~model.preprocessor_.known_features(raw[None])[0]
+    usual[blank] = x[blank]
 
     def log_odds(X: np.ndarray) -> np.ndarray:
         logits = model.predictor.logits(X, np.broadcast_to(raw, (len(X), len(raw))))

@@ -19,14 +19,15 @@ def importances(space: Space, tried: Sequence[tuple[Mapping[str, Any], float]]) 
     Only a share that a permutation test tells from chance is given. Trials that inherited a group's
     settings say nothing new about them, so each draw of a group counts once.
     """
-    shares, rng = {}, np.random.default_rng(0)
+    shares, rng = dict[str, float](), np.random.default_rng(0)
     for keys in space.groups().values():
         draws = {repr([trial[0].get(key) for key in keys]): trial for trial in reversed(tried)}.values()
         for key in keys:
             dimension = space.dimensions[key]
             drawn = [(dimension.parameter(settings.get(key)), loss) for settings, loss in draws]
             if len(inside := [pair for pair in drawn if pair[0] is not None]) > 3:
-                share, p = _explained(dimension, *zip(*inside), rng)
+                values, losses = zip(*inside)
+                share, p = _explained(dimension, values, losses, rng)
                 shares |= {key: share} if p < RISK / len(space.dimensions) else {}
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
 

@@ -30,7 +30,7 @@ def test_the_additive_model_finds_a_risk_that_rises_at_both_ends():
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_its_logits_are_about_calibrated_as_they_come(n_classes):
     rng = np.random.default_rng(0)
-    y, X = rng.integers(n_classes, size=1200), rng.normal(size=(1200, 8))
+    y, X = rng.integers(n_classes, size=1500), rng.normal(size=(1500, 8))
     X += 0.8 * np.eye(n_classes, 8)[y]
     assert create("additive").fit(X, y).state_["calibration"]["weights"][0] == pytest.approx(1, abs=0.25)
 

@@ -56,7 +56,7 @@ def versions():
 def test_stages_build_on_each_other_and_nothing_is_done_twice(folder, steps):
     study = write_study(folder)
     made = answer("synthesize", *study)["models"]["graph_fusion"]
-    assert steps() == {"generator": 3}
+    assert steps() == {"copula": 3, "generator": 3}
     embedded = answer("pretrain", *study)["models"]["graph_fusion"]
     for distance in ("mmd", "frechet", "energy", "ks"):
         for name in (f"{distance}/AD", f"{distance}_floor/CN"):

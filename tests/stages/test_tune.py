@@ -104,8 +104,8 @@ def test_each_fold_is_scored_with_its_own_choice_and_nothing_is_refitted(fusion)
 def test_trials_reuse_upstream_steps_and_only_the_choice_is_stored(fusion):
     experiment, _, _, fits, _ = fusion
     first = [fit for fit in fits if fit.split == 0 and len(fit.train.y) == 80]
-    assert [len(fit.fitted) for fit in first] == [3, 1, 2, 3]  # defaults, head, encoders, generator
-    assert [len(fit.known) for fit in first] == [0, 1, 1, 0]
+    assert [len(fit.fitted) for fit in first] == [4, 1, 2, 3]  # defaults, head, encoders, generator
+    assert [len(fit.known) for fit in first] == [0, 1, 1, 1]
     heads = [list(fit.fitted)[-1] for fit in first]
     assert sum(any(experiment.store.database.parent.rglob(f"head-{key}.*")) for key in heads) == 1
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import Ridge, RidgeCV
 
 from adml.methods.baselines.linear import LinearState
 from adml.methods.relevance import relevance
@@ -15,6 +15,7 @@ from adml.models.steps import Split, Step
 from adml.nn.layers import STEPS, smooth_steps
 
 PENALTIES = np.geomspace(0.1, 30, 15)
+ROWS_TO_CHOOSE = 1000  # the penalty, which stands for the same prior whatever the number of rows
 LARGEST_SOLVE = 1500  # with more rows and more terms than this, only the most relevant features get curves
 
 
@@ -46,17 +47,21 @@ def fit_additive(split: Split, settings: Additive) -> AdditiveState:
     most = LARGEST_SOLVE // STEPS if len(X) > LARGEST_SOLVE else None
     features = np.sort(np.argsort(-relevance(X, y, 1.0), kind="stable")[:most])
     freedom = np.tile(factor[features], STEPS) * 1.2 / np.sqrt(STEPS * X.shape[1])
-    indicators = np.eye(n_classes)[y]
-    ridge = RidgeCV(PENALTIES).fit(
-        terms(X[:, features], settings.steepness) * freedom.astype(float), indicators - indicators.mean(0)
+    inputs, indicators = (
+        terms(X[:, features], settings.steepness) * freedom.astype(float),
+        np.eye(n_classes)[y],
     )
+    centred = indicators - indicators.mean(0)
+    some = np.random.default_rng(split.seed).permutation(len(X))[:ROWS_TO_CHOOSE]
+    choice = RidgeCV(PENALTIES).fit(inputs[some], centred[some])
+    ridge = choice if len(some) == len(X) else Ridge(choice.alpha_, copy_X=False).fit(inputs, centred)
     # As in a discriminant analysis, fitted indicators over their residual variance are log-odds.
-    slope = (n_classes - 1) / (n_classes * max(-ridge.best_score_, 0.01))
+    slope = (n_classes - 1) / (n_classes * max(-choice.best_score_, 0.01))
     return {
         "features": features,
         "weight": (slope * ridge.coef_ * freedom).T.astype(np.float32, order="C"),
         "bias": slope * ridge.intercept_ + np.log(indicators.mean(0)),
-        "metrics": {"penalty": float(ridge.alpha_)},
+        "metrics": {"penalty": float(choice.alpha_)},
     }
 
 

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pandas as pd
 import torch
 from scipy.special import ndtr, ndtri
 from sklearn.isotonic import isotonic_regression
@@ -22,10 +21,16 @@ def rank_bounds(raw: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     """The ranks that each cell may hold, as shares of its class: many for a tie, all for a blank."""
     low, high = np.zeros(raw.shape), np.ones(raw.shape)
     for k in np.unique(y):
-        in_class = pd.DataFrame(raw[y == k])
-        known = in_class.count().to_numpy()
-        low[y == k] = np.nan_to_num((in_class.rank(method="min").to_numpy() - 1) / known, nan=0)
-        high[y == k] = np.nan_to_num(in_class.rank(method="max").to_numpy() / known, nan=1)
+        in_class = np.ascontiguousarray(raw[y == k].T)
+        known, bounds = ~np.isnan(in_class), np.empty((2, *in_class.shape))
+        order = np.where(known, in_class, np.inf).argsort(1)
+        ordered, places = np.take_along_axis(in_class, order, 1), np.arange(in_class.shape[1])
+        is_first = np.diff(ordered, prepend=np.nan) != 0
+        starts = np.maximum.accumulate(is_first * places, 1)
+        ends = np.minimum.accumulate(np.where(np.roll(is_first, -1, 1), places + 1, len(places))[:, ::-1], 1)
+        for bound, ranks in zip(bounds, (starts, ends[:, ::-1])):
+            np.put_along_axis(bound, order, ranks / known.sum(1, keepdims=True).clip(1), 1)
+        low[y == k], high[y == k] = np.where(known, bounds[0], 0).T, np.where(known, bounds[1], 1).T
     return low, high
 
 

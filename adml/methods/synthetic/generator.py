@@ -126,7 +126,7 @@ def fit_generator(split: Split, settings: Generator, gaussian: GeneratorState) -
         state["correlation"] = copula.independent(split.train.raw.shape[1])
     both, n, rng = split.train + split.validation, len(split.train.y), np.random.default_rng(split.seed)
     scores = copula.Scores(*copula.rank_bounds(both.raw, both.y), rng)
-    for _ in range(copula.SWEEPS if scores.loose.size else 0):
+    for _ in range(copula.SWEEPS // 2 if scores.loose.size else 0):  # the correlation has settled already
         scores.redraw(fitted)
     pace = _pace(*split.train.raw.shape) if settings.denoiser == "residual" and settings.gated else 1.0
     n_draws = np.clip(MOST_DRAWN_CELLS // scores.z.size, 1, DRAWS if scores.loose.size and pace else 1)
