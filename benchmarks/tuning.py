@@ -1,12 +1,11 @@
 """Are tuned scores honest, and what does reuse save? Prints Markdown.
 
 python -m benchmarks.tuning           shuffled labels, and a head-only study with and without reuse
-python -m benchmarks.tuning --full    the 12-trial nested study of graph_fusion on csf
+python -m benchmarks.tuning --full    what 24 trials gain for graph_fusion on five public tables
 """
 
 import os
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -17,6 +16,7 @@ from unittest.mock import patch
 import click
 import numpy as np
 
+import adml
 from adml.data.cohort import Cohort
 from adml.data.load import load_cohort
 from adml.engine.experiment import Experiment
@@ -28,6 +28,7 @@ from adml.stages.tune.search import Budget, open_storage, search, tune
 from adml.tracking.store import Store
 from adml.tuning.objective import CalibratedLoss
 from adml.tuning.space import space_for
+from benchmarks.accuracy.tables import SUITE, load
 
 
 @contextmanager
@@ -88,18 +89,24 @@ def reuse(csf: Cohort, n_trials: int) -> None:
     )
 
 
-def nested_study(csf: Cohort, workers: Workers) -> None:
-    with fresh(csf, "graph_fusion", {}, workers) as experiment:
-        start = time.perf_counter()
-        (tuned,), choices = tune(experiment, Budget(12), open_storage(Store()))
-        minutes = (time.perf_counter() - start) / 60
-        (untuned,) = train(experiment, experiment.models)
-    counts = Counter(trial.state for choice in choices[tuned.label] for trial in choice.trials)
+def gains(n_trials: int, workers: Workers) -> None:
+    rows = []
+    for name in SUITE[:5]:
+        public = load(name)
+        # Any names would do that show which class is the reference.
+        cohort = adml.load_cohort(public.X.assign(dx=np.array(["CN", "AD", "MCI"])[public.y]), label="dx")
+        with fresh(cohort, "graph_fusion", {}, workers) as experiment:
+            start = time.perf_counter()
+            (tuned,), choices = tune(experiment, Budget(n_trials), open_storage(Store()))
+            seconds = time.perf_counter() - start
+            (untuned,) = train(experiment, experiment.models)
+        changed = sum(choice.chosen.number > 0 for choice in choices[tuned.label][:-1])
+        differences = (tuned.metrics[metric] - untuned.metrics[metric] for metric in ("auc", "log_loss"))
+        rows.append([name, changed, *map("{:+.4f}".format, differences), f"{seconds:.0f}"])
     table(
-        f"12-trial nested study on csf: {minutes:.1f} minutes with {workers.jobs} jobs; "
-        f"trials: {', '.join(f'{count} {state}' for state, count in counts.items())}",
-        ["model", "AUC", "log loss"],
-        [[result.label, result.metrics["auc"], result.metrics["log_loss"]] for result in (untuned, tuned)],
+        f"Nested studies of graph_fusion, {n_trials} trials, {workers.jobs} jobs: tuned less untuned",
+        ["table", "folds with new settings", "AUC", "log loss", "seconds"],
+        rows,
     )
 
 
@@ -112,7 +119,7 @@ def main(full: bool, seeds: int, trials: int, jobs: int | None) -> None:
     csf = load_cohort("csf")
     with Workers(jobs) as workers:
         if full:
-            nested_study(csf, workers)
+            gains(24, workers)
         else:
             shuffled_labels(csf, seeds, trials, workers)
             reuse(csf, trials)

@@ -53,11 +53,7 @@ class ServedGenerator(Served):
             )
 
     def _laid_out(self, rows: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
-        """In the files' order, with whole numbers as such. Derived columns follow from their sources."""
-        derived = self.recipe.derived
-        if derived and all({left, right} <= set(rows) for left, _, right in derived.values()):
-            again = self.recipe.with_derived(rows.drop(columns=list(derived), errors="ignore"))
-            rows = again.combine_first(rows.filter(list(derived)))
+        """In the files' order, with whole numbers as such."""
         numbers = rows[self.columns].select_dtypes("number")
         whole = numbers.columns[((numbers % 1).fillna(0) == 0).all() & ~(numbers.abs() > 2**53).any()]
         kinds = {column: "Int64" if numbers[column].hasnans else "int64" for column in whole}

@@ -187,6 +187,8 @@ def test_the_generator_and_the_encoders_are_served_too(home):
     assert sampled.synthetic_class.value_counts().to_dict() == {"CN": 5, "AD": 5}
     asked = pyfunc("generator").predict(pd.DataFrame({"n": [10], "seed": [4]}))
     np.testing.assert_allclose(asked.r0, sampled.r0)
+    gappy = pyfunc("generator").predict(pd.DataFrame({"n": [500], "classes": ["cohort"], "blanks": [True]}))
+    assert asked.r2.notna().all() and 0.03 < gappy.r2.isna().mean() < 0.2 and gappy.r0.notna().all()
     embedded = pd.read_csv(io.StringIO(invoke("predict", "clinic-encoder", "new.csv").stdout)).drop(
         columns=["id", "row"]
     )

@@ -74,6 +74,16 @@ def test_a_table_without_ids_has_none_in_its_template(folder):
     assert_filling_in_works(raw[:5], ["clinic.csv"])
 
 
+def test_samples_with_derived_columns_can_be_scored(folder):
+    clinic = people()[["who", "dx", "age"]]
+    exported(
+        {"clinic.csv": clinic, "lh.txt": exports.aparc(clinic.who, "lh", "volume")}, id="who", label="dx"
+    )
+    answer("synthesize", "cohort.yaml", "--folds", 2, "--jobs", 1, "--set", "bagging.splits=1")
+    rows = adml.load("models:/cohort-generator/1").sample(50)
+    assert "lh_insula_volume_over_eTIV" in rows and adml.load(MODEL).predict(rows).p_AD.notna().all()
+
+
 def test_freesurfer_has_the_sources_of_derived_columns_and_no_ids(folder):
     clinic = people()[["who", "dx", "age"]]
     volumes = exports.aparc(clinic.who, "lh", "volume")

@@ -22,6 +22,13 @@ def test_a_stored_model_gives_its_stored_answers(path):
     np.testing.assert_allclose(found[expected.columns], expected, atol=1e-4)
 
 
+def test_a_stack_of_format_1_describes_its_parts_as_they_were_fitted():
+    model = served.loads((HERE / "format1/stacked_fusion.safetensors").read_bytes()).model
+    fusion, mffgcn = model.parts()[:2]
+    assert "additive" not in (*model.methods, *fusion.encoder.teachers) and not fusion.encoder.curves
+    assert (fusion.encoder.lr, mffgcn.network.lr) == (0.01, 0.03) and "Yeo" not in model.in_words()
+
+
 def test_every_format_has_its_models():
     for version in range(1, state.FORMAT + 1):
         assert {"generator", "encoder", "graph_fusion", "mffgcn"} <= {

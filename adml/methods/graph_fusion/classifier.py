@@ -56,7 +56,13 @@ class GraphFusionClassifier(FusionClassifier):
             "lr": log_scale(1e-3, 1e-2),
         },
         "encoder": {
-            "samples": [4000, 8000, 12000],
+            "teachers": [
+                list(Encoder().teachers),
+                ["logistic", "additive"],
+                ["boosting", "extra_trees"],
+                ["weighted_svm", "extra_trees", "additive"],
+            ],
+            "samples": [2000, 4000, 8000],
             "width": [16, 32],
             "heads": [1, 2, 4],
             "layers": evenly(1, 2),
