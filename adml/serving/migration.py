@@ -18,14 +18,11 @@ from adml.models.state import State
 _WITH_LANDMARKS = ("mffgcn", "dm_gcn", "gcn", "gat", "dirgnn", "svm", "weighted_svm", "stacked_fusion")
 _PREPROCESSING = {"unskew": False, "censored": False}
 _DENOISER = {"gated": False, "span": 1.0, "epoch_rows": None}
-_DEFAULTS: dict[str, State] = {  # of format 1, where today's differ
-    "graph_fusion": {
-        "generator": _DENOISER
-        | {"epochs": 400, "lr": 0.006, "patience": 50, "anneal": False, "width": 64, "sampling_steps": 20},
-        "encoder": {"teachers": ["logistic", "weighted_svm", "boosting", "extra_trees"], "curves": False}
-        | {"samples": 8000, "width": 32, "embedding": 32, "max_nodes": 32, "epochs": 2, "lr": 0.01},
-    },
-    "mffgcn": {"network": {"epochs": 50, "lr": 0.03}},
+_GRAPH_FUSION = {  # its defaults in format 1, where today's differ
+    "generator": _DENOISER
+    | {"epochs": 400, "lr": 0.006, "patience": 50, "anneal": False, "width": 64, "sampling_steps": 20},
+    "encoder": {"teachers": ["logistic", "weighted_svm", "boosting", "extra_trees"], "curves": False}
+    | {"samples": 8000, "width": 32, "embedding": 32, "max_nodes": 32, "epochs": 2, "lr": 0.01},
 }
 
 
@@ -70,11 +67,11 @@ def from_format_1(stored: State) -> Any:
 
 def _settings_from_format_1(method: str, settings: State) -> State:
     """Every model just filled blanks in, and its landmarks were real. A stack kept its parts' changes."""
-    settings = merged(_DEFAULTS.get(method, {}), settings) | {"missing": "impute"}
-    settings["preprocessing"] = settings["preprocessing"] | _PREPROCESSING
-    if method == "stacked_fusion":
-        parts = {part: _DEFAULTS[part] for part in settings["methods"] if part in _DEFAULTS}
-        settings["settings"] = merged(parts, settings["settings"])
+    settings = merged(settings, {"missing": "impute", "preprocessing": _PREPROCESSING})
+    if method == "graph_fusion":
+        settings = merged(_GRAPH_FUSION, settings)
+    if method == "stacked_fusion" and "graph_fusion" in settings["methods"]:
+        settings = merged({"settings": {"graph_fusion": _GRAPH_FUSION}}, settings)
     return settings | ({"landmarks": "real"} if method in _WITH_LANDMARKS else {})
 
 

@@ -24,9 +24,9 @@ def test_a_stored_model_gives_its_stored_answers(path):
 
 def test_a_stack_of_format_1_describes_its_parts_as_they_were_fitted():
     model = served.loads((HERE / "format1/stacked_fusion.safetensors").read_bytes()).model
-    fusion, mffgcn = model.parts()[:2]
+    fusion = model.parts()[0]
     assert "additive" not in (*model.methods, *fusion.encoder.teachers) and not fusion.encoder.curves
-    assert (fusion.encoder.lr, mffgcn.network.lr) == (0.01, 0.03) and "Yeo" not in model.in_words()
+    assert fusion.encoder.lr == 0.01 and "Yeo" not in model.in_words()
 
 
 def test_every_format_has_its_models():

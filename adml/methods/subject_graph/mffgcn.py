@@ -80,10 +80,10 @@ class Network(GraphTraining):
     branch_loss: NonNegative = 1.0
     # Departs from the paper: a penalised fit can run to its end, where stopping by a few dozen
     # validation subjects is noisy.
-    epochs: Count = 35
+    epochs: Count = 50
     patience: Count | None = None
     anneal: bool = True
-    lr: Positive = 0.05
+    lr: Positive = 0.03
     input_dropout: Rate = 0.0
     degree: Count = 10
 
