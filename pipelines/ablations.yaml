@@ -9,6 +9,7 @@ models:
   gaussian_generator: {method: graph_fusion, ablation: true, generator: {denoiser: gaussian}}
   generator_labels: {method: graph_fusion, ablation: true, encoder: {labels: own}}
   jittered_rows: {method: graph_fusion, ablation: true, encoder: {rows: jittered}}
+  no_curves: {method: graph_fusion, ablation: true, encoder: {curves: false}}
   fine_tuned: {method: graph_fusion, ablation: true, head: {fine_tune: true}}
   only: {method: graph_fusion, ablation: true, each_modality: true}
 

@@ -9,4 +9,6 @@ models:
   boosting:
   real_rows: {method: graph_fusion, encoder: {rows: real, labels: own}}
   generator_labels: {method: graph_fusion, encoder: {labels: own}}
+  no_curves: {method: graph_fusion, encoder: {curves: false}}
+  untrained_encoders: {method: graph_fusion, encoder: {lr: 1.0e-9}}
   jittered_rows: {method: graph_fusion, encoder: {rows: jittered}}

@@ -69,7 +69,7 @@ class Encoder(Training):
             return f"{each} They were left untrained."
         rows = {"synthetic": "synthetic subjects", "real": "real rows", "jittered": "jittered real rows"}
         taught = f", labelled by {', '.join(self.teachers)}," * (self.labels == "teacher")
-        count = f"{self.samples:,}" if self.samples else f"{FEWEST_SAMPLES:,} to {MOST_SAMPLES:,}"
+        count = " to ".join(dict.fromkeys(f"{self.samples_for(n, 1):,}" for n in (1, MOST_SAMPLES)))
         curves = " Their readout had a smooth curve for each feature, fitted by ridge regression."
         return (
             f"{each} They were pretrained on {count} {rows[self.rows]}{taught} by "
@@ -81,8 +81,9 @@ class Encoder(Training):
         return self.curves and self.labels == "teacher" and self.rows != "none"
 
     def samples_for(self, n_rows: int, n_features: int) -> int:
-        wanted = max(SAMPLES_PER_ROW * n_rows, SAMPLES_PER_FEATURE * n_features)
-        return self.samples or min(max(wanted, FEWEST_SAMPLES), MOST_SAMPLES)
+        """Without curves the encoders have everything to learn, and get the most."""
+        wanted = max(SAMPLES_PER_ROW * n_rows, SAMPLES_PER_FEATURE * n_features, FEWEST_SAMPLES)
+        return self.samples or (min(wanted, MOST_SAMPLES) if self.has_curves else MOST_SAMPLES)
 
     def teaching(self) -> list[Classifier]:
         """The methods that label the pretraining rows, each with its defaults."""
