@@ -60,7 +60,7 @@ def unexplained(X, y, n, **encoder):
 
 def test_on_a_wide_table_the_curves_keep_graph_fusion_close_to_its_teachers():
     X, y = simulated(420, 400, lambda X: X[:, :30].sum(1) / 2)
-    assert unexplained(X, y, 120) < min(0.05, unexplained(X, y, 120, curves=False) / 4)
+    assert unexplained(X, y, 120) < min(0.05, unexplained(X, y, 120, curves=False, samples=2048) / 4)
 
 
 def test_the_encoders_learn_what_no_curve_can():
