@@ -69,6 +69,13 @@ class Space:
         names = dict.fromkeys(map(_group, self.dimensions))
         return {name: [key for key in self.dimensions if _group(key) == name] for name in names}
 
+    def is_used_up(self, keys: list[str], tried: list[dict[str, Any]]) -> bool:
+        """Whether these settings have had every combination of their values."""
+        seen = {
+            tuple(self.dimensions[key].parameter(settings.get(key)) for key in keys) for settings in tried
+        }
+        return sum(None not in each for each in seen) >= math.prod(self.dimensions[key].size for key in keys)
+
     def only(self, group: str) -> "Space":
         return Space(self.base, {key: d for key, d in self.dimensions.items() if _group(key) == group})
 

@@ -3,7 +3,6 @@
 So a kill leaves nothing half written, and the study that resumes is the study that would have run.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
@@ -55,11 +54,18 @@ class Study:
 
     @property
     def chosen(self) -> Trial | None:
-        return _choice(self.trials)
+        return self.choices()[-1] if self.trials else None
 
     def choices(self) -> list[Trial | None]:
-        """What the choice was after each trial."""
-        return [_choice(self.trials[: n + 1]) for n in range(len(self.trials))]
+        """After each trial: the best that has beaten the first by more than luck would, or else the first."""
+        best, choices = None, list[Trial | None]()
+        for trial in self.trials:
+            if trial.loss is not None and (
+                best is None or (trial.loss < best.scores[-1].loss and _displaces(trial, self.trials[0]))
+            ):
+                best = trial
+            choices.append(best)
+        return choices
 
     def ask(self) -> Trial:
         """First the model as it stands; then the choice so far, with one group of settings drawn anew."""
@@ -100,8 +106,8 @@ class Study:
                 abs(t.scores[-1].loss - start.scores[len(t.scores) - 1].loss) for t, start in drew if t.scores
             )
             claim = (-min(len(drew), FIRST_DRAWS), (moved + 1e-9) / max(len(drew), 1) ** 2)
-            used_up = len(drew) >= math.prod(self.space.dimensions[key].size for key in keys) - 1
-            turns.append(((not used_up, claim), keys, [trial for trial, _ in drew]))
+            is_open = not self.space.is_used_up(keys, [trial.settings for trial in self.trials])
+            turns.append(((is_open, claim), keys, [trial for trial, _ in drew]))
         return max(turns, key=lambda turn: turn[0])[1:]
 
     def should_prune(self, trial: Trial) -> bool:
@@ -176,20 +182,13 @@ class Study:
         return frozen
 
 
-def _choice(trials: Sequence[Trial]) -> Trial | None:
-    """The best of the trials that beat the first by more than noise would, or else the first.
+def _displaces(trial: Trial, first: Trial) -> bool:
+    """The more trials, the likelier a lucky one.
 
-    The more trials, the likelier a lucky one. So the first needs one standard error, and the nth so many
-    that luck would get it there an nth as often.
+    So trial 1 needs one standard error, and trial n so many that luck would get there an nth as often.
     """
-    complete = [trial for trial in trials if trial.state == "complete"]
-    if complete and (first := complete[0]).number == 0:
-        complete = [
-            t
-            for t in complete[1:]
-            if t.scores[-1].clearly_beats(first.scores[-1], -ndtri(ndtr(-1) / t.number))
-        ] or [first]
-    return min(complete, key=lambda trial: trial.scores[-1].loss, default=None)
+    errors = -ndtri(ndtr(-1) / trial.number)
+    return first.state != "complete" or trial.scores[-1].clearly_beats(first.scores[-1], errors)
 
 
 def _read(frozen: FrozenTrial) -> Trial:

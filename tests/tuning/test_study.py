@@ -113,9 +113,10 @@ def test_trials_go_to_the_group_that_moves_the_loss(storage):
 
 
 def test_a_group_whose_choices_are_used_up_gets_no_more_trials(storage):
-    space = space_for(create("svm"), {"preprocessing.unskew": [True, False]})
-    study = simulated(storage, space, 0, 10, lambda settings: 1 - settings["preprocessing.unskew"])
-    assert len({trial.settings["learner.gamma"] for trial in study.trials}) == 9
+    space = space_for(create("svm"), {"preprocessing.clip": [1, 2, 3]})  # the model's own is 4
+    study = simulated(storage, space, 0, 10, lambda settings: 1 / settings["preprocessing.clip"])
+    assert {trial.settings["preprocessing.clip"] for trial in study.trials} == {1, 2, 3, 4}
+    assert len({trial.settings["learner.gamma"] for trial in study.trials}) == 7
 
 
 def test_only_a_setting_that_matters_is_called_important(storage):

@@ -25,7 +25,7 @@ from adml.nn.graph_transformer import GraphTransformer
 from adml.nn.training import train
 
 FEWEST_SAMPLES, MOST_SAMPLES = 2048, 12_000
-SAMPLES_PER_ROW, SAMPLES_PER_FEATURE = 10, 3
+SAMPLES_PER_ROW, SAMPLES_PER_FEATURE, MOST_FOR_FEATURES = 10, 3, 4096
 JITTER = 0.5  # in standard deviations
 
 
@@ -82,7 +82,8 @@ class Encoder(Training):
 
     def samples_for(self, n_rows: int, n_features: int) -> int:
         """Without curves the encoders have everything to learn, and get the most."""
-        wanted = max(SAMPLES_PER_ROW * n_rows, SAMPLES_PER_FEATURE * n_features, FEWEST_SAMPLES)
+        for_features = min(SAMPLES_PER_FEATURE * n_features, MOST_FOR_FEATURES)
+        wanted = max(SAMPLES_PER_ROW * n_rows, for_features, FEWEST_SAMPLES)
         return self.samples or (min(wanted, MOST_SAMPLES) if self.has_curves else MOST_SAMPLES)
 
     def teaching(self) -> list[Classifier]:

@@ -30,7 +30,7 @@ def fit(wide: np.ndarray, middles: np.ndarray) -> Skew:
     """For each column, the power that brings it nearest to a normal one, if that gains more than chance."""
     shares = (np.arange(size := min(len(wide), QUANTILES)) + 0.5) / size
     values, normal = column_stats.quantiles(wide, shares) - middles[:, None], ndtri(shares)
-    scale = 1.25 * np.abs(values).mean(1)  # a normal column's standard deviation
+    scale = 1.25 * column_stats.moments(np.abs(wide - middles))[0]  # a normal column's standard deviation
     features = np.flatnonzero((np.diff(values) > 0).sum(1) > 1)
     z = values[features] / scale[features, None]
 
