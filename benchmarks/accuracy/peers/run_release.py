@@ -7,11 +7,12 @@ from pathlib import Path
 import job
 
 import adml
+from adml.data.load import load_cohort
 
 
 @cache
 def layout_of(cohort: str | None):
-    return adml.load_cohort(cohort).layout if cohort else None
+    return load_cohort(cohort).layout if cohort else None
 
 
 def fit_predict(X, y, X_test, settings):
