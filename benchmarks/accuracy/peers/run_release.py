@@ -1,4 +1,4 @@
-"""`stacked_fusion` of the checkout of adml that PYTHONPATH names, through its public names alone."""
+"""`stacked_fusion` of the checkout of adml that PYTHONPATH names."""
 
 import os
 from functools import cache
