@@ -89,13 +89,13 @@ def reuse(csf: Cohort, n_trials: int) -> None:
     )
 
 
-def gains(n_trials: int, workers: Workers) -> None:
+def gains(n_trials: int, seed: int, workers: Workers) -> None:
     rows = []
     for name in SUITE[:5]:
         public = load(name)
         # Any names would do that show which class is the reference.
         cohort = adml.load_cohort(public.X.assign(dx=np.array(["CN", "AD", "MCI"])[public.y]), label="dx")
-        with fresh(cohort, "graph_fusion", {}, workers) as experiment:
+        with fresh(cohort, "graph_fusion", {"seed": seed}, workers) as experiment:
             start = time.perf_counter()
             (tuned,), choices = tune(experiment, Budget(n_trials), open_storage(Store()))
             seconds = time.perf_counter() - start
@@ -113,13 +113,14 @@ def gains(n_trials: int, workers: Workers) -> None:
 @click.command(help=__doc__)
 @click.option("--full", is_flag=True)
 @click.option("--seeds", type=click.IntRange(min=2), default=5, show_default=True)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Of the folds, with --full.")
 @click.option("--trials", type=click.IntRange(min=1), default=16, show_default=True)
 @click.option("--jobs", type=click.IntRange(min=1))
-def main(full: bool, seeds: int, trials: int, jobs: int | None) -> None:
+def main(full: bool, seeds: int, seed: int, trials: int, jobs: int | None) -> None:
     csf = load_cohort("csf")
     with Workers(jobs) as workers:
         if full:
-            gains(24, workers)
+            gains(24, seed, workers)
         else:
             shuffled_labels(csf, seeds, trials, workers)
             reuse(csf, trials)

@@ -97,7 +97,7 @@ def space_for(model: Classifier, changes: Mapping[str, Any] | None = None) -> Sp
     base = model.updated(nested(fixed))
     for key, dimension in list(dimensions.items()):
         first, last = (base.updated(nested({key: dimension.values[end]})) for end in (0, -1))
-        if _fitting(first) == _fitting(last):
+        if _fitting(first) == _fitting(last) == _fitting(base):
             if key in given:
                 raise UserError(
                     f"'{key}' cannot be searched: only settings of the preprocessing and of the steps that "

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import optuna
 from optuna.trial import FrozenTrial, TrialState, create_trial
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from adml.tuning.importance import importances
 from adml.tuning.objective import Score
@@ -185,9 +185,9 @@ class Study:
 def _displaces(trial: Trial, first: Trial) -> bool:
     """The more trials, the likelier a lucky one.
 
-    So trial 1 needs one standard error, and trial n so many that luck would get there an nth as often.
+    So trial n needs a gain that luck would give once in 20 n times.
     """
-    errors = -ndtri(ndtr(-1) / trial.number)
+    errors = -ndtri(0.05 / trial.number)
     return first.state != "complete" or trial.scores[-1].clearly_beats(first.scores[-1], errors)
 
 

@@ -95,7 +95,7 @@ def luck(settings):
 
 
 def test_a_later_trial_needs_a_clearer_gain(storage):
-    study, modest = Study(storage, "later", SPACE, 0), 0.465 + NOISE  # by 1.5 standard errors
+    study, modest = Study(storage, "later", SPACE, 0), 0.454 + NOISE  # by 2 standard errors
     study.trials = [ended(0, np.full(20, 0.5)), ended(20, modest)]
     assert study.chosen.number == 0
     study.trials[1] = ended(1, modest)
@@ -110,6 +110,12 @@ def test_trials_go_to_the_group_that_moves_the_loss(storage):
         for group in space.groups()
     )
     assert (generator, head) == (2, 2) and encoder >= 15
+
+
+def test_no_drawn_head_stops_early_on_the_subjects_who_judge_it(storage):
+    space = space_for(create("graph_fusion")).only("head")
+    first, *drawn = (space.model(t.settings).head for t in simulated(storage, space, 0, 4, luck).trials)
+    assert first.patience and [head.patience for head in drawn] == [None] * 3
 
 
 def test_a_group_whose_choices_are_used_up_gets_no_more_trials(storage):

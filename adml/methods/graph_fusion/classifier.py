@@ -69,7 +69,14 @@ class GraphFusionClassifier(FusionClassifier):
             "epochs": evenly(1, 3),
             "lr": log_scale(5e-3, 4e-2),
         },
-        "head": {"widths": [[], [32], [64], [128], [128, 64]], **TRAINING_SPACE, "lr": log_scale(1e-4, 1e-2)},
+        # A head that stops early on the subjects who judge the trial would win by fitting them.
+        "head": {
+            "widths": [[], [32], [64], [128], [128, 64]],
+            **TRAINING_SPACE,
+            "lr": log_scale(1e-4, 3e-3),
+            "epochs": [3, 10, 30],
+            "patience": [None],
+        },
     }
 
     def steps(self) -> tuple[Step, ...]:
