@@ -134,4 +134,5 @@ def test_by_default_it_holds_no_rows_and_real_landmarks_are_the_rows(method):
     if "landmarks" in fitted(method).get_params():
         real = quick(method, landmarks="real").fit(*subjects())
         assert real.holds_rows and len(real.state_["rows"]) == 120 and real.missing == fitted(method).missing
-        assert auc(NEW_Y, fitted(method).predict_proba(NEW)) > auc(NEW_Y, real.predict_proba(NEW)) - 0.03
+        X, y = subjects(600, seed=1)  # with fewer, chance alone makes such a gap
+        assert auc(y, fitted(method).predict_proba(X)) > auc(y, real.predict_proba(X)) - 0.03
