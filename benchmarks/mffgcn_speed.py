@@ -61,7 +61,7 @@ class PyGBranch(nn.Module):
             self.layers.append(conv)
 
     def forward(self, view: View, heard: None) -> tuple[Tensor, None]:
-        (x, edges, _), weight = view, None
+        (x, edges, *_), weight = view, None
         if self.edge_index is None:
             self.edge_index = torch.stack([edges.senders, edges.receivers]).long()
         senders, receivers = edge_index = self.edge_index

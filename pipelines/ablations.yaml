@@ -5,7 +5,7 @@ models:
   # The controls that the first paper lacks.
   graph_fusion:
   real_rows: {method: graph_fusion, ablation: true, encoder: {rows: real, labels: own}}
-  random_encoders: {method: graph_fusion, ablation: true, encoder: {rows: none}, head: {lr: 3.0e-3}}
+  random_encoders: {method: graph_fusion, ablation: true, encoder: {rows: none}, head: {lr: 3.0e-3, epochs: 200}}
   gaussian_generator: {method: graph_fusion, ablation: true, generator: {denoiser: gaussian}}
   generator_labels: {method: graph_fusion, ablation: true, encoder: {labels: own}}
   jittered_rows: {method: graph_fusion, ablation: true, encoder: {rows: jittered}}

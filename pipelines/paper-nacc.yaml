@@ -47,6 +47,7 @@ models:
       anneal: false
     head:
       warm_start: false
+      epochs: 200
       widths: [512, 256]
       dropout: 0
       batch_size: 32

@@ -16,6 +16,7 @@ class View(NamedTuple):
     x: Tensor  # (subjects, d)
     edges: Edges  # from the graph's own nodes to these, without self-loops
     gaps: Tensor | None = None  # for a learned adjacency: `edges.gaps`, which training does not change
+    listeners: Edges | None = None  # the last of `edges`, if only the subjects that they lead to are scored
 
 
 Sent = list[Tensor]  # what the graph's own nodes tell their listeners in one branch: a message per layer
@@ -42,22 +43,25 @@ class Branch(nn.Module):
 
         With `to_send`, it stops at the last message.
         """
-        x, edges, gaps = view
+        x, edges, gaps, listeners = view
         sent: Sent = []
         weight, degree = None, edges.counts.to(x.dtype)
         if self.reach is not None:
             assert gaps is not None
             weight = (squared_lengths(gaps, self.metric / self.reach) * -0.5).exp()
             degree = torch.segment_reduce(weight, "sum", offsets=edges.offsets, unsafe=True)
-        scale = (1 + degree).rsqrt()[:, None]
+        scale, n = (1 + degree).rsqrt()[:, None], edges.shape[1]
         for k, (dropout, layer, bias) in enumerate(zip(self.dropouts, self.layers, self.biases)):
             x = dropout(x) if self.training else x
             sent.append(scale * layer(x))
-            if to_send and len(sent) == len(self.layers):
+            messages, own, is_last = heard[k] if heard else sent[k][:n], sent[k], k + 1 == len(self.layers)
+            if is_last and to_send:
                 break
+            if is_last and listeners:
+                weight = None if weight is None else weight[len(weight) - len(listeners.senders) :]
+                x, own, scale, edges = x[n:], own[n:], scale[n:], listeners
             alone = self.roots[k](x) + bias if self.roots else bias
-            messages = heard[k] if heard else sent[k][: edges.shape[1]]
-            x = torch.addcmul(alone, scale, edges.sum(messages, weight).add_(sent[k])).relu_()
+            x = torch.addcmul(alone, scale, edges.sum(messages, weight).add_(own)).relu_()
         return x, sent
 
 

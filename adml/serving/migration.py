@@ -23,6 +23,7 @@ _GRAPH_FUSION = {  # its defaults in format 1, where today's differ
     | {"epochs": 400, "lr": 0.006, "patience": 50, "anneal": False, "width": 64, "sampling_steps": 20},
     "encoder": {"teachers": ["logistic", "weighted_svm", "boosting", "extra_trees"], "curves": False}
     | {"samples": 8000, "width": 32, "embedding": 32, "max_nodes": 32, "epochs": 2, "lr": 0.01},
+    "head": {"epochs": 200},
 }
 
 

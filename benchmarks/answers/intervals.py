@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 
 from adml.data.layout import Layout, Modality
 from benchmarks.answers.tables import Table, fitted
@@ -29,7 +29,7 @@ def simulated(design: str, seed: int) -> tuple[Table, np.ndarray]:
     signal = used @ rng.normal(size=k)
     if design == "non-linear":
         signal = signal / 2 + np.abs(used[:, 0]) * 2 + used[:, 1] * used[:, 2] / 2
-    risk = expit(2 * (signal - signal.mean()) / signal.std() - 0.7)
+    risk = special.expit(2 * (signal - signal.mean()) / signal.std() - 0.7)
     X = pd.DataFrame(x).add_prefix("x")
     halves = zip(("first", "second"), np.array_split(X.columns.to_numpy(), 2))
     layout = Layout([Modality(name, {c: [c] for c in columns}) for name, columns in halves])

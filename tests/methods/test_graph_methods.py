@@ -9,7 +9,9 @@ from sklearn.metrics import roc_auc_score
 from adml.errors import UserError
 from adml.methods.catalog import create
 from adml.methods.subject_graph import baselines as population
+from adml.methods.subject_graph.diffusion_map import fit_maps
 from adml.methods.subject_graph.graph import SubjectGraph, fit_graph
+from adml.methods.subject_graph.mffgcn import Network, Views, build_network
 from adml.methods.subject_graph.neighbours import Points
 from adml.models.settings import merged
 from adml.models.state import dumps, loads
@@ -84,6 +86,16 @@ def test_a_new_subject_with_a_training_subjects_links_gets_its_logits(kind, monk
     network = population._network(kind, population.GraphTraining(), 8, 2).eval()
     logits, heard = network(population._graph(subjects, None, kind))
     torch.testing.assert_close(network(population._graph(subjects, X[:4], kind), heard)[0], logits[:4])
+
+
+@pytest.mark.parametrize("graph", ["nearest", "threshold"])
+def test_one_pass_scores_subjects_as_if_they_listened_afterwards(graph):
+    nodes, new = np.split(np.random.default_rng(0).normal(size=(70, 5)).astype(np.float32), [50])
+    settings = Network(graph=graph)
+    views = Views(nodes, fit_maps(nodes, (5, 20), 4, 1, 0) | {"factor": np.float32(1)}, settings)
+    network = build_network(settings, views.shapes(), 3).eval()
+    afterwards = network(views.new(new), network.sent(views.own()))
+    torch.testing.assert_close(network(views.own_and_new(new)), afterwards)
 
 
 def test_relevance_draws_the_graph_among_the_informative_features():

@@ -38,7 +38,7 @@ class AdditiveState(LinearState):
 
 
 def terms(X: np.ndarray, steepness: float) -> np.ndarray:
-    return smooth_steps(torch.from_numpy(X), steepness).numpy()
+    return smooth_steps(torch.from_numpy(X).contiguous(), steepness).numpy()
 
 
 def fit_additive(split: Split, settings: Additive) -> AdditiveState:

@@ -20,6 +20,7 @@ from adml.nn.layers import mlp, zeroed
 class Head(Training):
     widths: tuple[Count, ...] = (64,)
     dropout: Rate = 0.2
+    epochs: Count = 60
     lr: Positive = 3e-4
     weight_decay: NonNegative = 0.01
     # Departs from the paper: the head starts from what pretraining found, and learns a correction to it.

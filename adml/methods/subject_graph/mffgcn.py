@@ -39,7 +39,7 @@ from adml.models.settings import (
 from adml.models.state import State
 from adml.models.steps import Split, Step
 from adml.models.training import restored, weights
-from adml.nn.mffgcn import MFFGCN, Branch, Output, View
+from adml.nn.mffgcn import MFFGCN, Branch, View
 from adml.nn.propagation import Edges
 from adml.nn.training import train
 
@@ -131,12 +131,13 @@ class Views:
         return self._views(*self._joined(X), device)
 
     def own_and_new(self, X: np.ndarray, device: str = "cpu") -> list[View]:
-        """The graph's own nodes, and after them the new subjects, so that one pass serves both."""
+        """To score new subjects in the same pass in which the graph's own nodes work out their messages."""
         inputs, links = self._joined(X)
-        inputs = {name: np.vstack([self.inputs[name], x]) for name, x in inputs.items()}
+        both = {name: np.vstack([self.inputs[name], x]) for name, x in inputs.items()}
         after = np.array([[self.n], [0]])
-        links = {name: np.hstack([self.graphs[name].links, pairs + after]) for name, pairs in links.items()}
-        return self._views(inputs, links, device)
+        all_links = {name: np.hstack([self.graphs[name].links, links[name] + after]) for name in links}
+        views = zip(self._views(both, all_links, device), self._views(inputs, links, device))
+        return [view._replace(listeners=new.edges) for view, new in views]
 
     def _joined(self, X: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         """New subjects' inputs, and their links in each graph."""
@@ -198,11 +199,8 @@ def fit_mffgcn(split: Split, settings: Network, maps: State, landmarks: State | 
     costs = network.costs(split.train.X.shape[1], settings.neighbour_penalty if settings.root else 1.0)
     cost = parameters_to_vector(torch.full_like(weight, factor) for weight, factor in costs.items())
 
-    def on_training() -> Output:
-        return Output(*(part[-len(y) :] for part in network(training)))
-
     def loss(batch: Tensor) -> Tensor:
-        output, labels = on_training(), y[batch]
+        output, labels = network(training), y[batch]
         value = split.target.loss(output.logits[batch], labels)
         if settings.branch_loss and len(training) > 1:
             each = split.target.loss(
@@ -219,7 +217,7 @@ def fit_mffgcn(split: Split, settings: Network, maps: State, landmarks: State | 
 
     curves = train(network, loss, len(y), settings, validate)
     with torch.no_grad():
-        attention = on_training().attention.mean(0).tolist()
+        attention = network(training).attention.mean(0).tolist()
     metrics = {f"{name}_attention": weight for name, weight in zip(views.graph_of, attention)}
     for name, graph in views.states.items():
         metrics |= health(graph, landmarks["y"] if landmarks else split.train.y, f"{name}_graph")
