@@ -32,7 +32,7 @@ class ClassifierProduct(Product):
         model = fit.classifier()
         facts = {"columns": model.preprocessor_.inputs, "holds_rows": model.holds_rows}
         facts |= {"threshold": model.threshold_, "specificity": model.specificity}
-        facts |= model.preprocessor_.too_rare
+        facts |= model.preprocessor_.special_columns
         facts["metrics"] = logged_by(self.steps, fit)["metrics"]
         return {"facts": facts, "model": catalog.export(model) if is_plain(model.state_) else None}
 

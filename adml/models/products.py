@@ -110,7 +110,7 @@ class Product:
     def export(self, fit: Fit) -> Exported:
         preprocessor = fit.data.preprocessor
         facts: dict[str, Any] = {"columns": preprocessor.inputs, "holds_rows": preprocessor.holds_rows}
-        facts |= preprocessor.too_rare
+        facts |= preprocessor.special_columns
         facts["metrics"] = logged_by(self.steps[-1:], fit)["metrics"]
         return {"facts": facts, "model": {"table": preprocessor.state, "members": fit.states(self.steps[-1])}}
 

@@ -67,7 +67,8 @@ def _groups(preprocessor: Preprocessor, raw: np.ndarray, why: Reasons) -> dict[s
     for level in ("modality", "domain"):
         parts = np.array(parts_of(preprocessor.layout, level))
         sums = pd.Series(why.by_column).groupby(parts).sum()
-        sums = sums[sums.index.isin(parts[~np.isnan(raw)])]  # a test that was not done is no normal one
+        # A test that was not done is no normal one.
+        sums = sums[sums.index.isin(parts[~np.isnan(raw)]) | (sums != 0)]
         if len(sums) > n_above:
             groups[level] = [
                 Reason(str(name), value) for name, value in sums.sort_values(key=abs)[::-1].items()
@@ -97,5 +98,5 @@ def _usual(preprocessor: Preprocessor, position: int) -> str:
 
 def _shown(value: Any, digits: int) -> str:
     if pd.isna(value) or isinstance(value, str):
-        return "blank" if pd.isna(value) else value
+        return "blank, read as low" if pd.isna(value) else value  # no other blank is a reason
     return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")

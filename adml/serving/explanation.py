@@ -25,9 +25,9 @@ class Reasons(NamedTuple):
 
 
 def reasons_for(model: Classifier, raw: np.ndarray) -> Reasons:
-    """`raw` is one row. Its blanks stay blank, so they add nothing."""
+    """`raw` is one row. Its blanks stay blank and add nothing, unless they stand for low values."""
     x, usual = model.preprocessor_.transform(np.stack([raw, np.full_like(raw, np.nan)]))
-    blank = ~model.preprocessor_.known_features(raw[None])[0]
+    (blank,) = ~model.preprocessor_.known_features(raw[None]) & ~model.preprocessor_.read_as_low(raw[None])
     usual[blank] = x[blank]
 
     def log_odds(X: np.ndarray) -> np.ndarray:

@@ -32,7 +32,7 @@ def from_format_1(stored: State) -> Any:
     recipe, model = json.loads(stored["recipe"]), stored["model"]
     preprocessor, numbers = Preprocessor(model.get("state", model)["table"]), recipe.get("numbers", [])
     preprocessor.state |= {"reach": np.inf, "covariates": {}, "rare": [], "skew": skew.symmetric()}
-    preprocessor.state["blank_shift"] = np.zeros(len(preprocessor.source))
+    preprocessor.state["below_limit"] = np.zeros(len(preprocessor.source), bool)
     preprocessor.state["settings"] |= _PREPROCESSING
     preprocessor.state["unused"] = np.zeros(len(preprocessor.columns), bool)
     stored["cohort"]["header"] = preprocessor.columns

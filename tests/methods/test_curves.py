@@ -35,6 +35,15 @@ def test_its_logits_are_about_calibrated_as_they_come(n_classes):
     assert create("additive").fit(X, y).state_["calibration"]["weights"][0] == pytest.approx(1, abs=0.25)
 
 
+def test_further_visits_of_the_same_people_change_neither_its_penalty_nor_its_ranking():
+    X, y = simulated(2150, 40, lambda X: X[:, :10].sum(1) / 2)
+    visits = np.tile(X[:150], (4, 1)) + np.random.default_rng(1).normal(0, 0.1, (600, 40))
+    once = create("additive").fit(X[:150], y[:150])
+    often = create("additive").fit(visits, np.tile(y[:150], 4), np.tile(np.arange(150), 4))
+    assert min(state["metrics"]["penalty"] for (state,) in often.state_["members"]) > additive.PENALTIES[0]
+    assert auc(y[150:], often.predict_proba(X[150:])) > auc(y[150:], once.predict_proba(X[150:])) - 0.01
+
+
 def test_on_a_large_table_it_keeps_the_most_relevant_features(monkeypatch):
     monkeypatch.setattr(additive, "LARGEST_SOLVE", 10)
     ((state,),) = (

@@ -13,7 +13,7 @@ from tests.support import REGIONS, subjects
 X, Y = subjects(80, signal=0.5)
 X["site"] = np.resize(["a", "b"], 80)
 X.loc[0, "r0"] = 9
-X["r4"], X["r5"] = np.exp(X.r4), (X.r3 + 0.1 * X.r5).where(X.r3 > -0.3)  # skewed, and cut off at a limit
+X["r4"] = np.exp(X.r4)
 LAYOUT = Layout(
     [Modality("mri", {r: [r] for r in REGIONS}, atlas="dkt62", edges=[("r0", "r1")]),
      Modality("clinic", {c: [c] for c in ("age", "mmse", "apoe", "sex")})], site="site"
@@ -46,8 +46,9 @@ OTHER = {
     "epoch_rows": 20,
 }  # fmt: skip
 # These say where and how fast a fit runs, have one possible value, hold other methods' settings, or need
-# extra subjects, with whom they are tested elsewhere.
+# extra subjects or a panel of assays, with which they are tested elsewhere.
 WITHOUT_EFFECT = {"layout", "device", "n_jobs", "threads", "encoder.patience", "settings", "extra"}
+WITHOUT_EFFECT |= {"preprocessing.censored"}
 
 
 @pytest.fixture(autouse=True)

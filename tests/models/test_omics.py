@@ -58,18 +58,42 @@ def test_concentrations_predict_nearly_as_well_as_their_logarithms():
     assert unskewed > as_written + 0.03 and unskewed > held_out_auc(logs, y) - 0.02
 
 
-@pytest.mark.parametrize("shared", [1.0, 0.5])
+@pytest.mark.parametrize("shared", [1.0, 0.7])
 def test_blanks_below_a_limit_are_filled_low_and_predict_better(shared):
     logs, y, blank = proteome(1500, 4, shared, d=200)
     X = np.exp(logs).where(logs.rank(pct=True) > blank)
-    assert np.mean(fitted(X[:200]).state["blank_shift"] < 0) > 0.9
+    assert fitted(X[:200]).state["below_limit"].mean() > 0.5
     assert held_out_auc(X, y) > held_out_auc(X, y, censored=False) + 0.05
 
 
-def test_a_test_that_the_slowest_did_not_finish_is_filled_high():
-    X = proteome(300, 5, shared=2)[0]
-    shifts = fitted(X.assign(p020=X.p020.where(X.p020 < X.p020.quantile(0.7)))).state["blank_shift"]
-    assert np.flatnonzero(shifts).tolist() == [20] and shifts[20] > 1
+def read_as_low(X, layout=None):
+    return set(fitted(X, layout).special_columns["below_limit"])
+
+
+def test_blanks_that_follow_the_diagnosis_or_the_site_are_not_taken_for_low_values():
+    """One test that the healthy seldom had, and then a batch that one site, which reads lower, never ran."""
+    (X, y, _), luck = proteome(400, 5), np.random.default_rng(0).random((400, 60))
+    X += 1.5 * y[:, None]
+    X = X.mask((luck < 0.2) & (np.arange(60) >= 55))
+    assert not read_as_low(X.assign(p020=X.p020.mask((y == 0) & (luck[:, 0] < 0.7))))
+    assert not read_as_low(X.mask((y[:, None] == 0) & (np.arange(60) < 30)))
+
+
+def test_beside_a_censored_panel_other_blanks_stay_at_the_middle():
+    (logs, _, blank), rng = proteome(400, 8), np.random.default_rng(0)
+    panel = logs.where(logs.rank(pct=True) > blank)
+    others = {"too_high": logs.p000.where(logs.p000 < 0.5), "mmse": panel.p001, "hippocampus": panel.p002}
+    chance = pd.DataFrame(rng.normal(size=(400, 20))).add_prefix("chance").mask(rng.random((400, 20)) < 0.2)
+    X = panel.join(chance).assign(**others, thickness=1.0 + rng.random(400))
+    scans = ["hippocampus", "thickness"]
+    layout = Layout(
+        [
+            Modality(name, {c: [c] for c in columns})
+            for name, columns in (("mri", scans), ("rest", X.columns.drop(scans)))
+        ]
+    )
+    low = read_as_low(X, layout)
+    assert len(low & set(panel)) > 50 and not low & set(others) and len(low & set(chance)) <= 3
 
 
 @pytest.mark.parametrize("together", [False, True])
@@ -81,9 +105,9 @@ def test_chance_blanks_stay_at_the_middle(together):
         X += np.random.default_rng(seed).normal(size=(150, 1))
         luck = np.random.default_rng(seed + 99).random((150, 1 if together else 60))
         moved.append(
-            fitted(X.mask((luck < (0.3 if together else blank)) & (np.arange(60) < 40))).state["blank_shift"]
+            fitted(X.mask((luck < (0.3 if together else blank)) & (np.arange(60) < 40))).state["below_limit"]
         )
-    assert np.mean(np.array(moved) != 0) < 0.01
+    assert not np.any(moved)
 
 
 def test_a_modality_that_was_not_measured_is_not_filled_low():
@@ -98,11 +122,12 @@ def test_a_modality_that_was_not_measured_is_not_filled_low():
     assert absent > -0.5 and undetected < -1
 
 
-def test_a_blank_that_is_filled_low_is_given_no_contribution():
+def test_a_blank_that_is_read_as_low_is_a_reason_and_no_other_blank_is():
     logs, y, blank = proteome(200, 7)
     X = logs.where(logs.rank(pct=True) > blank)
     model = create("logistic").fit(X, y)
     (raw,) = model.preprocessor_.encode(X[:1])
     reasons, p = reasons_for(model, raw), model.predict_proba(X[:1])[0]
-    assert not reasons.by_column[np.isnan(raw)].any()
+    (low,) = model.preprocessor_.read_as_low(raw[None])
+    assert reasons.by_column[low].any() and not reasons.by_column[np.isnan(raw) & ~low].any()
     assert reasons.baseline + reasons.by_column.sum() == pytest.approx(np.log(p[1] / p[0]), abs=1e-4)

@@ -59,7 +59,7 @@ def text(experiment: Experiment, result: Result, lineage: Mapping[str, Version])
         f"- Holds subject rows: {'yes; guard it like the cohort' if facts['holds_rows'] else 'no'}",
         *(_scores if result.kind == CLASSIFIER else _distances)(experiment, result),
         *_privacy(experiment, result),
-        *_too_rare(result),
+        *_special_columns(result),
         f"- Expected columns ({len(facts['columns'])}): {', '.join(map(markdown.text, facts['columns']))}",
     ]
     whole, more = "\n".join(lines), " … (`adml doctor MODEL` lists them all)"
@@ -121,11 +121,12 @@ def _privacy(experiment: Experiment, result: Result) -> list[str]:
     return lines
 
 
-def _too_rare(result: Result) -> list[str]:
+def _special_columns(result: Result) -> list[str]:
     """A rare category is not named: that would give away the few who have it."""
     titles = {
         "left_out": "Left out, since too few people have them or differ in them",
         "rare_categories": "Categories that too few people have count as blank in",
+        "below_limit": "A blank counts as a value below the assay's limit in",
     }
     named = {title: result.facts.get(fact, []) for fact, title in titles.items()}
     return [f"- {title}: {markdown.text(some(columns, 8))}" for title, columns in named.items() if columns]

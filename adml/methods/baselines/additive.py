@@ -1,16 +1,18 @@
 """An additive model: a smooth curve for each feature. scikit-learn fits it, and its state is arrays."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
+from pydantic import Field
 from sklearn.linear_model import Ridge, RidgeCV
 
+from adml.evaluation.subgroups import one_per_person
 from adml.methods.baselines.linear import LinearState
 from adml.methods.relevance import relevance
 from adml.models.base import Classifier
 from adml.models.runtime import Scorer
-from adml.models.settings import NonNegative, Positive, Settings, configurable, default, evenly, log_scale
+from adml.models.settings import NonNegative, Settings, configurable, default, evenly, log_scale
 from adml.models.steps import Split, Step
 from adml.nn.layers import STEPS, smooth_steps
 
@@ -21,7 +23,7 @@ LARGEST_SOLVE = 1500  # with more rows and more terms than this, only the most r
 
 @configurable
 class Additive(Settings):
-    steepness: Positive = 3.0  # of each step of a curve
+    steepness: Annotated[float, Field(gt=0, le=100)] = 3.0  # of each step of a curve
     relevance: NonNegative = 1.0  # shrink a feature less by its correlation with the label, to this power
 
     def in_words(self) -> str:
@@ -52,9 +54,12 @@ def fit_additive(split: Split, settings: Additive) -> AdditiveState:
         np.eye(n_classes)[y],
     )
     centred = indicators - indicators.mean(0)
-    some = np.random.default_rng(split.seed).permutation(len(X))[:ROWS_TO_CHOOSE]
-    choice = RidgeCV(PENALTIES).fit(inputs[some], centred[some])
-    ridge = choice if len(some) == len(X) else Ridge(choice.alpha_, copy_X=False).fit(inputs, centred)
+    # A person counts once. Leaving out one row would leave that person's other visits in.
+    people = split.train.people
+    some = np.random.default_rng(split.seed).permutation(one_per_person(people))[:ROWS_TO_CHOOSE]
+    ridge = choice = RidgeCV(PENALTIES).fit(inputs[some], centred[some])
+    if len(some) < len(X):
+        ridge = Ridge(choice.alpha_, copy_X=False).fit(inputs, centred, 1 / np.bincount(people)[people])
     # As in a discriminant analysis, fitted indicators over their residual variance are log-odds.
     slope = (n_classes - 1) / (n_classes * max(-choice.best_score_, 0.01))
     return {

@@ -47,7 +47,7 @@ class Preprocessing(Settings):
     combat: bool = False
     # Departs from the papers: a skewed column's few large values would outweigh all its others.
     unskew: bool = True
-    # Departs from the papers: a blank may stand for a value that was too low or too high to measure.
+    # Departs from the papers: an assay's blank may stand for a value that was too low to measure.
     censored: bool = True
 
     def in_words(self) -> str:
@@ -60,8 +60,8 @@ class Preprocessing(Settings):
         filled = {"median": "the training median", "knn": "the mean of the 5 nearest training subjects"}
         unskewed = "Clearly skewed columns had a Yeo-Johnson transformation. " * self.unskew
         censored = (
-            " Where the other columns showed that a column's blanks stood for low or high values, they were "
-            "filled at that level."
+            " Where a panel's other assays showed that blanks stood for values below a limit, they were "
+            f"filled {-censoring.BELOW_LIMIT:g} standard deviations lower."
         ) * (self.censored and self.imputation == "median")
         return (
             f"{harmonised}{within}{unskewed}Categories became indicators, numbers were standardised"
@@ -84,7 +84,7 @@ class PreprocessorState(TypedDict, total=False):
     ranges: dict[str, np.ndarray]
     skew: skew.Skew
     fill: np.ndarray  # this and the next three are by feature
-    blank_shift: np.ndarray  # in standard deviations, for a row that has some of the modality
+    below_limit: np.ndarray  # where a blank is a low value, in a row that has some of the modality
     centre: np.ndarray
     gain: np.ndarray
     donors: np.ndarray  # the training rows, for kNN imputation
@@ -140,10 +140,12 @@ class Preprocessor:
         bounded = column_stats.winsorised(raw)
         state["usual"] = column_stats.moments(bounded)
         state["ranges"] = vars(Ranges.of(raw, people, ~preprocessor.is_text, clinical))
-        preprocessor._fit_features(raw, bounded, people)
+        preprocessor._fit_features(raw, bounded, people, clinical)
         return preprocessor
 
-    def _fit_features(self, raw: np.ndarray, bounded: np.ndarray, people: np.ndarray) -> None:
+    def _fit_features(
+        self, raw: np.ndarray, bounded: np.ndarray, people: np.ndarray, clinical: np.ndarray
+    ) -> None:
         """Learn the way from the raw matrix to the model matrix. `bounded` has its wild values pulled in."""
         state, settings, is_text = self.state, self.settings, self.is_text[self.source]
         wide = self._widen(bounded)
@@ -157,17 +159,15 @@ class Preprocessor:
         gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
         # An indicator's mean is the neutral stand-in for a blank; a skewed number's is not.
         state |= {"fill": np.nan_to_num(np.where(is_text, centre, middles)), "centre": centre, "gain": gain}
-        state["blank_shift"] = np.zeros(len(centre))
+        state["below_limit"] = np.zeros(len(centre), bool)
         if settings.imputation == "knn":
             state["donors"] = ((wide - centre) * gain).astype(np.float32)
         elif settings.censored:
             first = one_per_person(people)
-            shifts = censoring.blank_shifts((wide[first] - centre) * gain, self._asked(raw[first]))
-            state["blank_shift"] = np.where(is_text, 0, shifts)
-
-    def _asked(self, raw: np.ndarray) -> np.ndarray:
-        """(rows, features): those of the modalities that a row has."""
-        return self.modalities_in(raw)[:, self.modality_of[self.source]]
+            for modality, has in enumerate(self.modalities_in(raw[first]).T):
+                assays = ((self.modality_of == modality) & ~self.is_text & ~clinical)[self.source]
+                z = (wide[np.ix_(first[has], assays)] - centre[assays]) * gain[assays]
+                state["below_limit"][assays] = censoring.below_limit(z)
 
     @property
     def inputs(self) -> list[str]:
@@ -180,10 +180,11 @@ class Preprocessor:
         return self.settings.imputation == "knn"
 
     @property
-    def too_rare(self) -> dict[str, list[str]]:
-        """For a card: the columns that are "left_out", and those that have "rare_categories"."""
+    def special_columns(self) -> dict[str, list[str]]:
+        """For a card: those that are "left_out", have "rare_categories", or have blanks "below_limit"."""
         unused = [column for column, is_unused in zip(self.columns, self.state["unused"]) if is_unused]
-        return {"left_out": unused, "rare_categories": self.state["rare"]}
+        low = [self.columns[j] for j in self.source[self.state["below_limit"]]]
+        return {"left_out": unused, "rare_categories": self.state["rare"], "below_limit": low}
 
     def features(self, column: str) -> list[int]:
         """Where a column lies in the model matrix."""
@@ -238,17 +239,17 @@ class Preprocessor:
 
     def transform(self, raw: np.ndarray) -> np.ndarray:
         """The model matrix, (rows, features), float32 and complete."""
-        centre, gain, shift = self.state["centre"], self.state["gain"], self.state["blank_shift"]
+        centre, gain = self.state["centre"], self.state["gain"]
         limit = self.settings.clip or 1e4
         fill, X = (self.state["fill"] - centre) * gain, np.empty((len(raw), len(centre)), np.float32)
-        size = max(64, CACHED_CELLS // len(centre))
+        size, any_low = max(64, CACHED_CELLS // len(centre)), self.state["below_limit"].any()
         for start in range(0, len(raw), size):
             rows = raw[start : start + size]
             wide = skew.unskewed(self._widen(rows), self.state["skew"])
             scaled = np.clip((wide - centre) * gain, -limit, limit)
             if self.holds_rows:
                 scaled = self._imputer.transform(scaled)
-            filled = fill + shift * self._asked(rows) if shift.any() else fill
+            filled = fill + censoring.BELOW_LIMIT * self.read_as_low(rows) if any_low else fill
             X[start : start + size] = np.where(np.isnan(scaled), filled, scaled)
         return X
 
@@ -271,6 +272,11 @@ class Preprocessor:
     def known_features(self, raw: np.ndarray) -> np.ndarray:
         """(rows, features): those that are not filled in."""
         return ~np.isnan(raw)[:, self.source]
+
+    def read_as_low(self, raw: np.ndarray) -> np.ndarray:
+        """(rows, features): the blanks that stand for values below a limit."""
+        measured = self.modalities_in(raw)[:, self.modality_of[self.source]]
+        return self.state["below_limit"] & measured & ~self.known_features(raw)
 
     def modalities_in(self, raw: np.ndarray) -> np.ndarray:
         """(rows, modalities): those in which a row has any value."""
