@@ -17,6 +17,7 @@ from adml.models.steps import Split, Step
 from adml.nn.layers import STEPS, smooth_steps
 
 PENALTIES = np.geomspace(0.1, 30, 15)
+UNIT = 1.2  # about one over a term's standard deviation, which gives a row's terms a length of one
 ROWS_TO_CHOOSE = 1000  # the penalty, which stands for the same prior whatever the number of rows
 LARGEST_SOLVE = 1500  # with more rows and more terms than this, only the most relevant features get curves
 
@@ -48,11 +49,9 @@ def fit_additive(split: Split, settings: Additive) -> AdditiveState:
     factor = relevance(X, y, settings.relevance)
     most = LARGEST_SOLVE // STEPS if len(X) > LARGEST_SOLVE else None
     features = np.sort(np.argsort(-relevance(X, y, 1.0), kind="stable")[:most])
-    freedom = np.tile(factor[features], STEPS) * 1.2 / np.sqrt(STEPS * X.shape[1])
-    inputs, indicators = (
-        terms(X[:, features], settings.steepness) * freedom.astype(float),
-        np.eye(n_classes)[y],
-    )
+    freedom = np.tile(factor[features], STEPS) * UNIT / np.sqrt(STEPS * X.shape[1])
+    inputs = terms(X[:, features], settings.steepness) * freedom.astype(float)
+    indicators = np.eye(n_classes)[y]
     centred = indicators - indicators.mean(0)
     # A person counts once. Leaving out one row would leave that person's other visits in.
     people = split.train.people

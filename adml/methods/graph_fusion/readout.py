@@ -16,6 +16,7 @@ from adml.nn.layers import STEPS, smooth_steps
 
 MOST_BENT = 160  # features, those with the steepest slopes. The other curves are straight
 STEEPNESS = 3.0  # of the steps that bend a curve
+BEND = 0.6  # how large a step's weight may be, beside a slope's
 PENALTY = 0.1  # for each feature
 
 
@@ -44,7 +45,7 @@ def fit_readout(embedded: np.ndarray, targets: np.ndarray, X: np.ndarray | None)
     strength = np.linalg.norm(_ridge(X, logits, even)[0], axis=1) + 1e-12
     strength /= np.sqrt(np.mean(strength**2))
     bent = np.argsort(-strength, kind="stable")[:MOST_BENT]
-    of_steps = np.tile(0.6 * (even * strength.clip(1))[bent], STEPS)
+    of_steps = np.tile(BEND * (even * strength.clip(1))[bent], STEPS)
     inputs = np.hstack([embedded, X, terms(X[:, bent], STEEPNESS)])
     weight, bias = _ridge(inputs, logits, np.r_[1 / spread, even * strength, of_steps])
     weight, slopes, bends = np.split(weight, np.cumsum([embedded.shape[1], X.shape[1]]))
