@@ -30,7 +30,7 @@ class Training(Settings):
         stopped = ", stopped early on the inner validation subjects" * (self.patience is not None)
         return (
             f"AdamW at a learning rate of {self.lr:.2g} for {'up to ' * bool(stopped)}{self.epochs} "
-            f"epochs{stopped}"
+            f"epoch{'s' * (self.epochs > 1)}{stopped}"
         )
 
 
