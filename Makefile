@@ -21,7 +21,7 @@ demo: .venv/installed
 	$(BIN)/adml run
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto -m "not integration"
+	$(BIN)/pytest -n auto --dist loadfile -m "not integration"
 
 integration: .venv/installed-dev
 	$(BIN)/pytest -n auto -m integration

@@ -100,6 +100,7 @@ def test_no_array_holds_a_column_under_any_shift_and_scale(default):
 
 
 @pytest.mark.parametrize(("paper", "setting"), [("paper-adni", "landmarks"), ("paper-nacc", "preprocessing")])
+@pytest.mark.integration
 def test_the_same_search_finds_the_rows_under_each_papers_settings(paper, setting, tmp_path):
     settings = yaml.safe_load((ROOT / "pipelines" / f"{paper}.yaml").read_text())["settings"]
     run(tmp_path, {setting: settings[setting]})

@@ -10,6 +10,8 @@ from adml.tracking.registry import Registry
 from adml.tracking.store import Store
 from tests.support import QUICK_FUSION, QUICK_PIPELINE, answer, invoke, write_study
 
+pytestmark = pytest.mark.integration  # each of these runs a whole pipeline
+
 
 def all_runs():
     client = Store().connect()

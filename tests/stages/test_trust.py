@@ -13,6 +13,8 @@ from adml.tracking.registry import Registry
 from adml.tracking.store import Store
 from tests.support import answer, invoke, subjects, write_study
 
+pytestmark = pytest.mark.integration  # each of these runs a whole pipeline
+
 MODELS = {"early_fusion": {}, "late_fusion": {"keep": ["r0", "r1"]}, "logistic": {}}
 PIPELINE = {"splits": {"folds": 3}, "settings": {"bagging": {"splits": 2}}, "models": MODELS}
 
