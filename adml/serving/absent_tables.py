@@ -27,7 +27,7 @@ def with_absent_tables(rows: pd.DataFrame, preprocessor: Preprocessor, recipe: R
     lacking = set().union(
         *(g for g in groups if not g & present and not any(_resembles(c, strangers) for c in g))
     )
-    lacking.update(preprocessor.special_columns["left_out"])
+    lacking.update(preprocessor.left_out)
     return rows.reindex(columns=[*rows.columns, *(column for column in absent if column in lacking)])
 
 

@@ -7,7 +7,7 @@ from adml.data.cohort import Cohort
 from adml.engine import console
 from adml.engine.experiment import Experiment
 from adml.models.keys import digest
-from adml.models.preprocessing.preprocessor import category_counts
+from adml.models.preprocessing.categories import category_counts
 from adml.models.settings import dotted
 from adml.stages import origins
 

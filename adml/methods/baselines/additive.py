@@ -47,8 +47,9 @@ def terms(X: np.ndarray, steepness: float) -> np.ndarray:
 def fit_additive(split: Split, settings: Additive) -> AdditiveState:
     X, y, n_classes = split.train.X, split.train.y, split.n_classes
     factor = relevance(X, y, settings.relevance)
-    most = LARGEST_SOLVE // STEPS if len(X) > LARGEST_SOLVE else None
-    features = np.sort(np.argsort(-relevance(X, y, 1.0), kind="stable")[:most])
+    features = np.arange(X.shape[1])
+    if len(X) > LARGEST_SOLVE:
+        features = np.sort(np.argsort(-relevance(X, y, 1.0), kind="stable")[: LARGEST_SOLVE // STEPS])
     freedom = np.tile(factor[features], STEPS) * UNIT / np.sqrt(STEPS * X.shape[1])
     inputs = terms(X[:, features], settings.steepness) * freedom.astype(float)
     indicators = np.eye(n_classes)[y]

@@ -30,7 +30,7 @@ def _fit_by_modality(fit: Callable[..., Any], split: Split, settings: Settings) 
     preprocessor, states = split.preprocessor, list[State | None]()
     both = split.train + split.extra.train, split.validation + split.extra.validation
     for modality in range(len(preprocessor.layout.modalities)):
-        features = preprocessor.modality_of[preprocessor.source] == modality
+        features = preprocessor.modality_of_feature == modality
         train, validation = (rows[preprocessor.modalities_in(rows.raw)[:, modality]] for rows in both)
         if np.bincount(train.y, minlength=split.n_classes).min() < FEWEST_OF_A_CLASS or not len(validation.y):
             states.append(None)
@@ -47,7 +47,7 @@ class Experts:
     def __init__(
         self, methods: Sequence["Classifier"], states: Sequence[State], preprocessor: Preprocessor
     ) -> None:
-        self.of_feature = preprocessor.modality_of[preprocessor.source]
+        self.of_feature = preprocessor.modality_of_feature
         self.scorers: list[list[Scorer]] = [
             [method.scorer(None, state) for method, state in zip(methods, of_modality) if state]
             for of_modality in zip(*(state["modalities"] for state in states))

@@ -43,7 +43,7 @@ class Predictor:
             for i, states in enumerate(state["members"])
         ]
         self.experts = [Experts(model.experts(), states, self.preprocessor) for states in state["experts"]]
-        self.of_feature = self.preprocessor.modality_of[self.preprocessor.source]
+        self.of_feature = self.preprocessor.modality_of_feature
 
     def logits(self, X: np.ndarray, raw: np.ndarray) -> np.ndarray:
         """Each member's calibrated logits, (members, rows, classes). Only the blanks of `raw` are read."""

@@ -4,7 +4,6 @@
 `transform` gives the model matrix: imputed, scaled, categories one-hot.
 """
 
-import re
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, Literal, TypedDict
@@ -21,16 +20,16 @@ from adml.data.building import crowds
 from adml.data.building.covariates import likely_columns
 from adml.data.layout import Layout
 from adml.data.plausible import reach
-from adml.data.reading.cells import DASHES, dash_is_an_answer, spelling, to_text, words
-from adml.data.reading.numbers import limits_collide, numeric_columns, parse, to_numbers
+from adml.data.reading.cells import DASHES, to_text, words
+from adml.data.reading.numbers import numeric_columns, to_numbers
 from adml.errors import UserError, did_you_mean
 from adml.evaluation.subgroups import one_per_person
 from adml.models.preprocessing import censoring, column_stats, combat, skew
+from adml.models.preprocessing.categories import Codes, category_counts, code_of, codes_of, kept_categories
 from adml.models.preprocessing.ranges import Ranges
 from adml.models.settings import Positive, Settings, configurable
 from adml.models.state import State
 
-MAX_CATEGORIES = 20
 CACHED_CELLS = 2**16
 
 
@@ -114,7 +113,7 @@ class Preprocessor:
         people = np.arange(len(frame)) if people is None else people
         counts = {c: category_counts(frame[c], c in layout.text, people) for c in layout.columns}
         counted = {column: of_column for column, of_column in counts.items() if of_column is not None}
-        text = {column: _kept(of_column) for column, of_column in counted.items()}
+        text = {column: kept_categories(of_column) for column, of_column in counted.items()}
         state: PreprocessorState = {"layout": asdict(layout), "settings": settings.to_dict()}
         state |= {"categories": text, "reach": np.inf, "covariates": {}}
         state["rare"] = [
@@ -179,12 +178,16 @@ class Preprocessor:
     def holds_rows(self) -> bool:
         return self.settings.imputation == "knn"
 
+    @cached_property
+    def left_out(self) -> list[str]:
+        """The columns that too few people have or differ in."""
+        return [column for column, is_unused in zip(self.columns, self.state["unused"]) if is_unused]
+
     @property
     def special_columns(self) -> dict[str, list[str]]:
         """For a card: those that are "left_out", have "rare_categories", or have blanks "below_limit"."""
-        unused = [column for column, is_unused in zip(self.columns, self.state["unused"]) if is_unused]
         low = [self.columns[j] for j in self.source[self.state["below_limit"]]]
-        return {"left_out": unused, "rare_categories": self.state["rare"], "below_limit": low}
+        return {"left_out": self.left_out, "rare_categories": self.state["rare"], "below_limit": low}
 
     def features(self, column: str) -> list[int]:
         """Where a column lies in the model matrix."""
@@ -232,7 +235,7 @@ class Preprocessor:
             values = frame.iloc[:, at[j]]
             if self.is_text[j]:
                 codes = self._codes[self.columns[j]]
-                raw[:, j] = [_code(word, codes) for word in words(values.tolist(), DASHES & codes.keys())]
+                raw[:, j] = [code_of(word, codes) for word in words(values.tolist(), DASHES & codes.keys())]
             else:
                 raw[:, j] = to_numbers(values)
         return raw
@@ -269,13 +272,17 @@ class Preprocessor:
         modalities = self.layout.modalities
         return np.repeat(np.arange(len(modalities)), [len(modality.columns) for modality in modalities])
 
+    @cached_property
+    def modality_of_feature(self) -> np.ndarray:
+        return self.modality_of[self.source]
+
     def known_features(self, raw: np.ndarray) -> np.ndarray:
         """(rows, features): those that are not filled in."""
         return ~np.isnan(raw)[:, self.source]
 
     def read_as_low(self, raw: np.ndarray) -> np.ndarray:
         """(rows, features): the blanks that stand for values below a limit."""
-        measured = self.modalities_in(raw)[:, self.modality_of[self.source]]
+        measured = self.modalities_in(raw)[:, self.modality_of_feature]
         return self.state["below_limit"] & measured & ~self.known_features(raw)
 
     def modalities_in(self, raw: np.ndarray) -> np.ndarray:
@@ -341,16 +348,8 @@ class Preprocessor:
         return {column: np.flatnonzero(self.source == j).tolist() for j, column in enumerate(self.columns)}
 
     @cached_property
-    def _codes(self) -> dict[str, dict[str | float, int]]:
-        """Each category's position, by its name and, where no other has it too, by its value as a number."""
-        by_column = {}
-        for column, names in self.categories.items():
-            numbers = [_as_number(name) for name in names]
-            codes: dict[str | float, int] = {name.casefold(): i for i, name in enumerate(names)}
-            by_column[column] = codes | {
-                n: i for i, n in enumerate(numbers) if n == n and numbers.count(n) == 1
-            }
-        return by_column
+    def _codes(self) -> dict[str, Codes]:
+        return {column: codes_of(names) for column, names in self.categories.items()}
 
     @cached_property
     def _imputer(self) -> KNNImputer:
@@ -370,7 +369,7 @@ def _covariate_codes(frame: pd.DataFrame, layout: Layout, people: np.ndarray) ->
     named, coded = likely_columns(list(frame.columns)) | layout.covariates, {}
     for column in (named[name] for name in ("age", "sex") if named.get(name) in frame):
         counts = category_counts(frame[column], column in layout.text, people)
-        word = next(iter(() if counts is None else _kept(counts)), "").casefold() or None
+        word = next(iter(() if counts is None else kept_categories(counts)), "").casefold() or None
         if (word or is_numeric_dtype(frame[column])) and frame[column].notna().any():
             coded[column] = {"word": word, "centre": float(np.nanmean(_covariate(frame[column], word)))}
     return coded
@@ -395,36 +394,3 @@ def _require(frame: pd.DataFrame, columns: list[str]) -> None:
         named = ", ".join(f"'{c}'" for c in (missing[:1] if others else missing))
         near = did_you_mean(missing[0], present - set(columns)).replace("Did you mean", "Is it misspelt as")
         raise UserError(f"The data has no column {named}{others}.{near} An unknown value may be left blank.")
-
-
-def _as_number(word: str) -> float:
-    return float(word.replace(",", ".")) if re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", word) else np.nan
-
-
-def _code(word: str | None, codes: dict[str | float, int]) -> float:
-    """A spreadsheet or a CSV parser turns the category 01 into 1."""
-    if word is None:
-        return np.nan
-    return codes[word.casefold()] if word.casefold() in codes else codes.get(_as_number(word), np.nan)
-
-
-def category_counts(values: pd.Series, is_text: bool, people: np.ndarray) -> pd.Series | None:
-    """How many people have each category of a text column. None for numbers, even among stray words."""
-    if values.dtype.kind in "mM":
-        raise UserError(f"The column '{values.name}' holds dates or durations. Drop it, or make it a number.")
-    is_text |= isinstance(values.dtype, pd.CategoricalDtype)
-    if is_numeric_dtype(values) and not is_text:
-        return None
-    signs = dash_is_an_answer(map(spelling, values.unique()))
-    text = to_text(values, DASHES if signs else ()).set_axis(people).dropna()
-    is_text |= signs or (limits_collide(parse(text)) and text.nunique() <= MAX_CATEGORIES)
-    numbers = pd.to_numeric(text.str.lstrip("<>= "), errors="coerce").notna()
-    if not is_text and (text.empty or numbers.mean() > 0.8):
-        return None
-    usual = {name.casefold(): name for name in sorted(set(text), reverse=True)}
-    return text.index.to_series().groupby(text.str.casefold().map(usual).to_numpy()).nunique()
-
-
-def _kept(counts: pd.Series) -> list[str]:
-    """A category that few people have teaches little, and might identify them."""
-    return sorted(counts[counts >= crowds.CROWD].nlargest(MAX_CATEGORIES).index)

@@ -36,7 +36,7 @@ def takes(name: str, model: Served) -> str:
     preprocessor = model.preprocessor
     if preprocessor.settings.combat and name == preprocessor.layout.site:
         return f"the site, one of: {_listed(preprocessor.state['combat']['sites'])}"
-    if name in preprocessor.special_columns["left_out"]:
+    if name in preprocessor.left_out:
         return "nothing: too few people had it, so it is not used"
     if categories := preprocessor.categories.get(name):
         return f"one of: {_listed(categories)}"
